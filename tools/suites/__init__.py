@@ -1,0 +1,1 @@
+"""One module per shipped suite, or per family of suites."""
