@@ -1,0 +1,1 @@
+"""Intervals, paired tests, the failure taxonomy and the gate."""

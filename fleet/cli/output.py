@@ -1,0 +1,44 @@
+"""What every command shares: common options, and printing that keeps text as text."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The results folder.")]
+InventoryPath = Annotated[
+    Path | None,
+    typer.Option("--inventory", "-i", metavar="PATH", help="Default: FLEET_INVENTORY, then inventory/hosts.yml."),
+]
+User = Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user. Default: the inventory's, then root.")]
+PrivateKey = Annotated[Path | None, typer.Option(metavar="PATH", help="The SSH key. Default: your SSH configuration.")]
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object) -> str:
+    """Text from a user, model or host, without the characters that would steer a terminal."""
+    return _CONTROL.sub("\ufffd", str(text))
+
+
+def console(stderr: bool = False) -> "Console":
+    """A console that reads no markup in strings; style with `rich.text.Text`."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def say(message: str) -> None:
+    """Progress and notes go to standard error."""
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))

@@ -1,0 +1,1 @@
+"""Proxmox: finding agents, and the sandboxes with their guard."""

@@ -1,0 +1,1 @@
+"""Reaching hosts through Ansible, and driving the runner there."""

@@ -1,0 +1,1 @@
+"""HTML and exports. Reads results and decides nothing."""

@@ -1,0 +1,1 @@
+"""Record models, the run folder and its manifest."""

@@ -1,0 +1,85 @@
+"""What a run was asked to do: its `config.json`. It never holds a secret."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from fleet.record import Record
+
+FORMAT_VERSION = 1
+
+ModalityName = Literal["inference", "vision", "embeddings", "stt", "tts", "imagegen", "task"]
+TaskAgent = Literal["shell", "command", "oracle", "nop"]
+
+
+class Profile(Record):
+    """What makes an agent itself, apart from its host."""
+
+    endpoint: str | None = None
+    """The base URL, without any credentials that it was given with."""
+    model: str | None = None
+    system_prompt: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    command: tuple[str, ...] | None = None
+    live: bool = False
+    setup: str | None = None
+    version_command: tuple[str, ...] | None = None
+    api_key_env: str = "FLEET_API_KEY"
+
+
+class Agent(Record):
+    name: str
+    """Unique in a run: the host's name, or `host/model` when each host runs several models."""
+    host: str
+    vmid: int | None = None
+    profile: Profile
+
+
+class Settings(Record):
+    """The options that shape a run's requests and rows."""
+
+    repeats: int = Field(1, ge=1, le=1000)
+    max_retries: int = Field(1, ge=0, le=20)
+    timeout: float = Field(120, gt=0, le=86400)
+    concurrency: int | None = Field(None, ge=1, le=1024)
+    mix_models: bool = False
+    shard: bool = False
+    stream: bool = True
+    agent: TaskAgent = "shell"
+    max_steps: int = Field(30, ge=1, le=10_000)
+    max_task_tokens: int = Field(200_000, ge=1)
+    chunk_seconds: float | None = Field(None, ge=1)
+    embedding_dim: int | None = Field(None, ge=1)
+    index_time_s: float | None = Field(None, ge=0)
+    historical_metrics: dict[str, float] | None = None
+    judge_model: str | None = None
+    stt_model: str | None = None
+    vision_model: str | None = None
+
+
+class Selection(Record):
+    """Which hosts to use, and how to reach them."""
+
+    inventory: str | None = None
+    vmids: tuple[int, ...] = ()
+    hosts: str | None = None
+    local: int | None = Field(None, ge=1, le=128)
+    sandboxes: tuple[int, ...] = ()
+    user: str | None = None
+    private_key: str | None = None
+
+
+class RunConfig(Record):
+    schema_version: int = FORMAT_VERSION
+    run_id: str
+    timestamp: str
+    fleet_version: str
+    label: str | None = None
+    suite: str
+    """The suite's file or folder name; its frozen copy is `suite/<this>`."""
+    suite_sha256: str
+    modality: ModalityName
+    settings: Settings
+    selection: Selection
+    agents: tuple[Agent, ...]
+    regraded_from: str | None = None

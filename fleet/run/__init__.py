@@ -1,0 +1,1 @@
+"""Plans, turns, waves and resume."""

@@ -1,0 +1,34 @@
+"""What each kind of sandbox provides. Everything else is written once, on top of it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from fleet.hosts.shell import Shell
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What a piece of work asks of its sandbox. None leaves the sandbox as it was declared."""
+
+    image: str | None = None
+    """A Dockerfile's base image."""
+    cpus: float | None = None
+    memory_mb: int | None = None
+
+
+class Machine(Shell, Protocol):
+    """A throwaway machine. Commands run as its root, and their files and services last until the next reset."""
+
+    @property
+    def vmid(self) -> int | None: ...
+
+    def reset(self, shape: Shape) -> str:
+        """Make it clean and ready in that shape, and name the method used.
+
+        Raises `HostLost` if that failed, and `InputError` if it can never take the shape.
+        """
+        ...
+
+    def close(self) -> None:
+        """Give it up: release its lease, or end its processes."""
+        ...

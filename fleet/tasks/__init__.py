@@ -1,0 +1,1 @@
+"""Harbor tasks, their verifiers and trajectories."""

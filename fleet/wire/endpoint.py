@@ -1,0 +1,87 @@
+"""An OpenAI-compatible endpoint: its address, its credentials and what it has been found to accept."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
+
+from fleet.errors import InputError
+from fleet.wire.requests import CHAT
+
+_ROUTES = ("/chat/completions", "/completions", "/embeddings", "/models")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Found out before the run, by `fleet.run.preflight`."""
+
+    litellm: bool = False
+    llama_cpp: bool = False
+    refused: frozenset[str] = frozenset()
+    """Chat parameters that the model answered with 400."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    """The base URL, free of credentials."""
+    authorization: str | None = field(default=None, repr=False)
+    query: str = field(default="", repr=False)
+    key: str | None = field(default=None, repr=False)
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    dialect: Dialect = Dialect()
+
+    def body(self, route: str, fields: Mapping[str, Any], model: str | None, stream: bool) -> dict[str, Any]:
+        """A JSON request as this endpoint must get it for the reply to be the named model's own, fresh work."""
+        body = {**fields, "model": model}
+        if self.dialect.litellm:
+            body.update(cache={"no-cache": True, "no-store": True}, disable_fallbacks=True, num_retries=0)
+        if route != CHAT:
+            return body
+        body["stream"] = stream
+        if stream:
+            body["stream_options"] = {"include_usage": True}
+        if self.dialect.litellm or self.dialect.llama_cpp:
+            body.setdefault("cache_prompt", False)
+        for name in self.dialect.refused & body.keys():
+            value = body.pop(name)
+            if name == "max_tokens":
+                body["max_completion_tokens"] = value
+        return body
+
+    def for_runner(self) -> dict[str, Any]:
+        """What the runner needs in order to call it. This holds secrets: it travels on standard input only."""
+        return {"url": self.url, "authorization": self.authorization, "query": self.query}
+
+
+def parse_endpoint(text: str, key: str | None = None) -> Endpoint:
+    """Split what the user typed into a public base URL and its secrets. Messages never repeat the text."""
+    example = "Write it as the agents reach it, such as http://litellm.example:4000."
+    try:
+        parts = urlsplit(text.strip())
+        port = parts.port
+    except ValueError:
+        raise InputError(f"The endpoint's host or port cannot be read. {example}") from None
+    if parts.scheme not in ("http", "https") or not parts.hostname or port == 0:
+        raise InputError(f"The endpoint needs http:// or https:// and a host. {example}")
+    if not (parts.geturl().isascii() and parts.geturl().isprintable()) or " " in parts.geturl():
+        raise InputError(f"The endpoint holds a space or another character that no URL can. {example}")
+    path = parts.path.rstrip("/")
+    path = next((path.removesuffix(route) for route in _ROUTES if path.endswith(route)), path) or "/v1"
+    url = urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], path, "", ""))
+
+    key = (key or "").strip() or None
+    if key and not (key.isascii() and key.isprintable()):
+        raise InputError("The API key holds a line break or another character that no header can. Copy it again.")
+    secrets = [key, *(value for _, value in parse_qsl(parts.query))]
+    authorization = f"Bearer {key}" if key else None
+    if parts.username:
+        if key:
+            raise InputError("The endpoint's URL holds a login and an API key is set too. Give only one of them.")
+        login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+        token = base64.b64encode(login.encode()).decode()
+        authorization = f"Basic {token}"
+        hidden = parts.password or parts.username
+        secrets += [token, hidden, unquote(hidden)]
+    return Endpoint(url, authorization, parts.query, key, tuple(dict.fromkeys(filter(None, secrets))))
