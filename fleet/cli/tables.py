@@ -1,0 +1,84 @@
+"""Tables for the terminal, and the one that ends a bench."""
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fleet.cli.output import console, plain
+from fleet.report import board, figures
+from fleet.report.sheet import Column, Sheet
+from fleet.results.stored import Run
+
+_GAP = 2
+_NAME_WIDTH = 14
+"""Names are folded down to this width, if that keeps a table in one piece."""
+_CELL_WIDTH = 28
+_REMARK_LENGTH = 600
+
+
+def show_run(run: Run) -> None:
+    summary, out = run.summary, console()
+    standings = board.standings(summary)
+    facts = [summary.model, figures.count(len(standings), "agent"), f"concurrency {summary.concurrency}"]
+    out.print()
+    out.print(Text.assemble((_line(summary.suite), "bold"), "  ", _line(" · ".join(filter(None, facts)))))
+    print_sheet(out, board.leaderboard(standings))
+    remarks = list(board.remarks(standings))
+    if summary.settings.shard:
+        remarks.append(
+            board.Remark(
+                f"The agents shared the cases, so they are not ranked. Together they passed {summary.passed:,} of "
+                f"{summary.total_tests:,}."
+            )
+        )
+    if remarks:
+        out.print()
+    for text, serious in remarks:
+        short = text if len(text) <= _REMARK_LENGTH else text[:_REMARK_LENGTH] + "…"
+        out.print(Text(_line(short), style="yellow" if serious else ""))
+
+
+def print_sheet(out: Console, sheet: Sheet) -> None:
+    """Columns that do not fit go on in a further table, so that no figure is ever cut."""
+    rank_width = max((len(line.rank) for line in sheet.lines), default=0)
+    texts = [sheet.subject, *(text for line in sheet.lines for text in (line.name, line.detail or ""))]
+    longest = max(cell_len(_line(text)) for text in texts)
+    room = out.width - (rank_width + _GAP if rank_width else 0)
+    for columns in _pieces(sheet.columns, room - min(longest, _NAME_WIDTH)):
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        if rank_width:
+            table.add_column("#", justify="right", width=rank_width)
+        spare = room - sum(_width(column) + _GAP for column in columns)
+        table.add_column(Text(_line(sheet.subject)), width=max(min(longest, spare), 1), overflow="fold")
+        for column in columns:
+            justify = "right" if column.numeric else "left"
+            table.add_column(Text(_line(column.title)), justify=justify, width=_width(column), overflow="fold")  # type: ignore[arg-type]
+        for index, line in enumerate(sheet.lines):
+            name = Text.assemble(_line(line.name), (f"\n{_line(line.detail)}" if line.detail else "", "dim"))
+            cells = [name, *(Text(_line(column.cells[index])) for column in columns)]
+            table.add_row(*([line.rank] if rank_width else []), *cells, style="yellow" if line.muted else None)
+        out.print()
+        out.print(table)
+
+
+def _pieces(columns: tuple[Column, ...], room: int) -> Iterator[list[Column]]:
+    piece: list[Column] = []
+    for column in columns:
+        if piece and sum(_width(each) + _GAP for each in (*piece, column)) > room:
+            yield piece
+            piece = []
+        piece.append(column)
+    yield piece
+
+
+def _width(column: Column) -> int:
+    return min(max(cell_len(_line(text)) for text in (*column.title.split(), *column.cells)), _CELL_WIDTH)
+
+
+def _line(text: str) -> str:
+    """On one line, so that a name or a message cannot pass for a row of the table."""
+    return " ".join(plain(text).split())
