@@ -1,1 +1,1 @@
-"""Proxmox: finding agents, and the sandboxes with their guard."""
+"""Proxmox: finding agents, and making, guarding and resetting sandboxes."""

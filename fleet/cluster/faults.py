@@ -1,0 +1,48 @@
+"""How Proxmox says no. Nearly everything is an HTTP 500, so the words tell the causes apart."""
+
+import re
+
+from fleet.errors import OutageError
+
+
+class ProxmoxError(OutageError):
+    """A request or a task that failed. `status` is None without an HTTP answer, and 200 for a failed task."""
+
+    def __init__(self, message: str, status: int | None, reason: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+
+    @property
+    def unanswered(self) -> bool:
+        """The node's answer never came, so a write may or may not have run."""
+        return self.status is None or self.status > 501
+
+    @property
+    def locked(self) -> bool:
+        return "is locked" in self.reason or "can't lock file" in self.reason
+
+    @property
+    def missing(self) -> bool:
+        return bool(re.search(r"Configuration file .* does not exist", self.reason))
+
+    @property
+    def outdated(self) -> bool:
+        """The configuration changed since the digest that came with the write."""
+        return "detected modified configuration" in self.reason
+
+
+def remedy(status: int | None, reason: str) -> str:
+    if status is None:
+        return "Check PROXMOX_HOST, PROXMOX_PORT and the network."
+    if status == 403:
+        return "Grant that right to both the token and its user; docs/cluster.md has the commands."
+    if status > 501:
+        return "The node is offline or overloaded; check it."
+    if "is locked" in reason:
+        return "If no task is at work on it, run `pct unlock` for it on its node."
+    if "not most recent snapshot" in reason:
+        return "ZFS rolls back only to the newest snapshot: delete the later ones."
+    if "protection mode" in reason:
+        return "Switch off its protection if it may be destroyed."
+    return "The node's task log has more."
