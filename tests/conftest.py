@@ -13,7 +13,15 @@ HOW_TO_GET_THE_LAB = (
 REQUIRE_ALL = os.environ.get("FLEET_REQUIRE_ALL") == "1"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--part", default="1/1", metavar="I/N", help="run every Nth test file, starting with the Ith")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    part, parts = map(int, config.getoption("--part", "1/1").split("/"))
+    files = set(sorted({item.path for item in items})[part - 1 :: parts])
+    items[:] = [item for item in items if item.path in files]
     if "LAB_ADDRESS" not in os.environ:
         for item in items:
             if item.get_closest_marker("lab"):

@@ -1,0 +1,70 @@
+# `make demo` and `make test` each do their own set-up. docs/contributing.md lists the parts.
+
+ifndef PYTHON
+PYTHON := $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+endif
+ifeq ($(PYTHON),)
+$(error Python 3.11 or later is needed. Install it, or name it: make PYTHON=/path/to/python)
+endif
+
+MAKEFLAGS += --no-print-directory
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+PROVISION := $(PYTHON) -m tests.lab.provision
+PYTEST := -m pytest -q -rsfE --durations=5
+PYTHON38 := .venv/python3.8/bin/python
+LAB := $(shell [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo tests/lab/run --)
+
+.PHONY: demo test setup setup-lab setup-tools setup-python38 lint types test-unit test-runner test-lab
+
+demo: .venv/demo.installed
+	$(BIN)/fleet demo
+
+# The set-up mostly waits for downloads, so its parts run at once. A failed check does not hide the next one.
+test:
+	@$(MAKE) -j4 setup
+	@$(MAKE) -k lint types test-unit test-runner test-lab
+
+setup: .venv/dev.installed setup-lab setup-tools setup-python38
+
+.venv/pyvenv.cfg:
+	@$(PROVISION) venv
+
+.venv/demo.installed: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e '.[demo]'
+	@touch $@
+
+.venv/dev.installed: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/python -m pip install -q -e '.[dev,demo]'
+	@touch $@ .venv/demo.installed
+
+setup-lab setup-tools setup-python38: setup-%: | .venv/pyvenv.cfg
+	@$(PROVISION) $*
+
+lint:
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+
+types:
+	$(BIN)/mypy
+
+test-unit:
+	$(BIN)/python $(PYTEST) -n 2 -m 'not lab'
+
+test-runner:
+ifneq ($(wildcard $(PYTHON38)),)
+	$(PYTHON38) $(PYTEST) -p no:cacheprovider -m 'not lab' tests/agent_runner
+else
+	@echo "Skipped the runner's tests on Python 3.8: put python3.8 or micromamba on PATH to get them."
+	@test "$$FLEET_REQUIRE_ALL" != 1
+endif
+
+# Tests in one lab share its containers, so two labs take half of the files each.
+test-lab:
+	@$(MAKE) -k -j2 test-lab-1 test-lab-2
+
+test-lab-%:
+	@echo "Lab tests, part $* of 2"
+	@output=$$($(LAB) $(BIN)/python $(PYTEST) -m lab --part $*/2 tests 2>&1); status=$$?; \
+		printf '%s\n' "$$output"; exit $$status

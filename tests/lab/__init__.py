@@ -1,0 +1,1 @@
+"""Real containers behind the Proxmox stand-in. docs/contributing.md says how to use them."""
