@@ -1,1 +1,5 @@
 """Intervals, paired tests, the failure taxonomy and the gate."""
+
+from fleet.analysis.opening import open_run
+
+__all__ = ["open_run"]
