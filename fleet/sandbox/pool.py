@@ -1,0 +1,169 @@
+"""Lend clean sandboxes, and reset each behind its borrower's back while the others work."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from fleet.errors import FleetError, HostLost, InputError, Interrupted
+from fleet.results.cleanup import SandboxReset
+from fleet.sandbox.machine import Machine, Shape
+from fleet.sandbox.marker import Marker
+from fleet.sandbox.sandbox import Sandbox
+
+_AS_DECLARED = Shape()
+
+
+@dataclass(eq=False)
+class _Slot:
+    machine: Machine
+    state: Literal["idle", "lent", "resetting", "broken"] = "idle"
+    shape: Shape | None = None
+    """The shape in which it is known to be clean. None until its first reset: an earlier run may have been killed."""
+    dirty: bool = False
+    """Whether this pool has left anything in it."""
+    purpose: str = ""
+    problem: str = ""
+
+
+class Pool:
+    def __init__(self, machines: Sequence[Machine]) -> None:
+        self._slots = [_Slot(machine) for machine in machines]
+        self._changed = threading.Condition()
+        self._queue: list[object] = []
+        self._resets: list[SandboxReset] = []
+        self._closed = False
+        self._closing = threading.Lock()
+
+    @property
+    def size(self) -> int:
+        return len(self._slots)
+
+    @property
+    def resets(self) -> list[SandboxReset]:
+        with self._changed:
+            return list(self._resets)
+
+    @contextmanager
+    def fresh(self, purpose: str, shape: Shape = _AS_DECLARED) -> Iterator[Sandbox]:
+        """Wait for a clean sandbox. Borrowers are served in the order of asking.
+
+        Raises `HostLost` when every sandbox has failed a reset, `InputError` for a shape that cannot be had, and
+        `Interrupted` once the pool is closed.
+        """
+        slot = self._take(purpose, shape)
+        sandbox = Sandbox(slot.machine)
+        try:
+            yield sandbox
+        finally:
+            with self._changed:
+                if slot.state == "lent" and not self._closed:
+                    slot.dirty = sandbox.used
+                    self._settle(slot, "resetting" if slot.dirty else "idle")
+                    if slot.dirty:
+                        threading.Thread(target=self._recycle, args=(slot, shape), name="sandbox-reset").start()
+
+    def close(self) -> list[SandboxReset]:
+        """Leave every sandbox clean, even one that is still lent, and give the machines up."""
+        with self._closing:
+            with self._changed:
+                already, self._closed = self._closed, True
+                self._changed.notify_all()
+            if not already:
+                with ThreadPoolExecutor(max(1, self.size)) as threads:
+                    list(threads.map(self._retire, self._slots))
+        return self.resets
+
+    def _take(self, purpose: str, shape: Shape) -> _Slot:
+        while True:
+            slot = self._claim(shape)
+            try:
+                if slot.shape != shape:
+                    self._reset(slot, shape, f"before {purpose}")
+            finally:
+                with self._changed:
+                    ready = slot.shape == shape and not self._closed
+                    self._settle(slot, "broken" if slot.problem else "lent" if ready else "idle")
+                    if ready:
+                        slot.purpose, slot.dirty = purpose, True
+            if ready:
+                return slot
+
+    def _claim(self, shape: Shape) -> _Slot:
+        ticket = object()
+        with self._changed:
+            self._queue.append(ticket)
+            try:
+                while not self._closed:
+                    if all(slot.state == "broken" for slot in self._slots):
+                        problems = " ".join(slot.problem for slot in self._slots)
+                        raise HostLost(f"No sandbox is left that can be reset. {problems}".strip())
+                    idle = [slot for slot in self._slots if slot.state == "idle"]
+                    if idle and self._queue[0] is ticket:
+                        slot = min(idle, key=lambda slot: (slot.shape != shape, slot.shape is not None))
+                        slot.state = "resetting"
+                        return slot
+                    self._changed.wait()
+                raise Interrupted("The sandboxes have been closed.")
+            finally:
+                self._queue.remove(ticket)
+                self._changed.notify_all()
+
+    def _settle(self, slot: _Slot, state: Literal["idle", "lent", "resetting", "broken"]) -> None:
+        with self._changed:
+            slot.state = state
+            self._changed.notify_all()
+
+    def _recycle(self, slot: _Slot, shape: Shape) -> None:
+        """The next borrower most likely wants the same shape as the last."""
+        try:
+            self._reset(slot, shape, f"after {slot.purpose}")
+        except InputError as error:
+            slot.problem = str(error)
+        finally:
+            self._settle(slot, "broken" if slot.problem else "idle")
+
+    def _retire(self, slot: _Slot) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: slot.state != "resetting")
+        try:
+            # Closing a bubblewrap sandbox discards it, but a container would keep the last borrower's shape.
+            reshaped = slot.machine.vmid is not None and slot.shape not in (None, _AS_DECLARED)
+            if slot.dirty or reshaped:
+                self._reset(slot, _AS_DECLARED, f"after {slot.purpose}" if slot.dirty else "at the end")
+        finally:
+            slot.machine.close()
+
+    def _reset(self, slot: _Slot, shape: Shape, purpose: str) -> None:
+        """Record the outcome, and on failure set `slot.problem`. Raises only `InputError`, for an impossible shape."""
+        machine, started, method, problem = slot.machine, time.time(), "none", None
+        is_first_start = machine.vmid is None and slot.shape is None and not slot.dirty
+        slot.shape = None
+        marker = Marker()
+        planted = marker.plant(machine)
+        slot.dirty = slot.dirty or planted
+        try:
+            method = machine.reset(shape)
+            marker.check_gone(machine)
+            slot.shape, slot.dirty = shape, False
+        except InputError:
+            raise
+        except (FleetError, OSError) as error:
+            slot.problem = problem = str(error)
+        if is_first_start and problem is None:
+            return
+        reset = SandboxReset(
+            sandbox=machine.name,
+            vmid=machine.vmid,
+            method=method,
+            purpose=purpose,
+            started=started,
+            ended=time.time(),
+            verified=planted and problem is None,
+            problem=problem,
+        )
+        with self._changed:
+            self._resets.append(reset)
