@@ -1,0 +1,74 @@
+"""A task once it has been read, with every default and inherited setting filled in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import InstanceOf
+
+from fleet.suite.model import Case
+from fleet.tasks.config import Artifact, CollectHook, Environment, Healthcheck, TaskConfig
+from fleet.tasks.dockerfile import Image
+
+
+@dataclass(frozen=True)
+class Place:
+    """An environment to run in."""
+
+    settings: Environment
+    image: Image
+
+    @property
+    def workdir(self) -> str:
+        return self.settings.workdir or self.image.workdir
+
+
+@dataclass(frozen=True)
+class Role:
+    """How the agent or the verifier is run."""
+
+    timeout_s: float
+    user: str | None
+    network: bool
+    env: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str | None
+    """None for the only step of a task that declares none."""
+    instruction: str
+    agent: Role
+    verifier: Role
+    separate: Place | None
+    """The verifier's own environment."""
+    tests: Mapping[str, Path] | None
+    """None when the verifier's image holds them."""
+    solution: Mapping[str, Path]
+    workdir_files: Mapping[str, Path]
+    healthcheck: Healthcheck | None
+    hooks: tuple[CollectHook, ...]
+    artifacts: tuple[Artifact, ...]
+    min_reward: Mapping[str, float]
+
+    @property
+    def folder(self) -> str:
+        """Its place in the task's folder, and in the trial's."""
+        return f"steps/{self.name}/" if self.name else ""
+
+
+@dataclass(frozen=True)
+class Task:
+    config: TaskConfig
+    place: Place
+    steps: tuple[Step, ...]
+
+
+class TaskCase(Case):
+    folder: Path
+    checksum: str
+    instruction: str
+    task: InstanceOf[Task] | None
+    unsupported: str | None = None
+    """Why there is no `task` to run."""
+    notes: tuple[str, ...] = ()
