@@ -117,7 +117,7 @@ def _ask(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Found:
 
 def _require_running(proxmox: "Proxmox", guest: Guest) -> None:
     if not guests.is_running(proxmox, guest):
-        raise guests.stopped(guest)
+        raise guests.Stopped(guest)
 
 
 def _resolve(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Target:

@@ -49,6 +49,12 @@ class Config:
         return [network["hwaddr"].lower() for network in self.networks.values() if "hwaddr" in network]
 
 
+class Stopped(HostLost):
+    def __init__(self, guest: Guest) -> None:
+        start = f"{'qm' if guest.kind == 'qemu' else 'pct'} start {guest.vmid}"
+        super().__init__(f"{guest.vmid} is stopped, and fleet never starts an agent. Run `{start}` on {guest.node}.")
+
+
 def connect(read_tries: int = 2) -> "Proxmox":
     credentials = read_credentials()
     from fleet.cluster.client import Proxmox
@@ -113,13 +119,8 @@ def can_snapshot(proxmox: "Proxmox", guest: Guest) -> bool:
     return bool(int(proxmox.get(f"{guest.path}/feature", feature="snapshot")["hasFeature"]))
 
 
-def stopped(guest: Guest) -> HostLost:
-    start = f"{'qm' if guest.kind == 'qemu' else 'pct'} start {guest.vmid}"
-    return HostLost(f"{guest.vmid} is stopped, and fleet never starts an agent. Run `{start}` on {guest.node}.")
-
-
 def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str | None:
-    """None while it waits for DHCP. Raises `HostLost` if it is stopped."""
+    """None while it waits for DHCP. Raises `Stopped`."""
     static = {name: [net.get("ip", ""), net.get("ip6", "")] for name, net in config.networks.items()}
     try:
         interfaces = proxmox.get(f"{guest.path}/interfaces")
@@ -127,19 +128,19 @@ def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str |
         if error.status != 501:
             raise
         if not is_running(proxmox, guest):
-            raise stopped(guest) from None
+            raise Stopped(guest) from None
         if address := _best(text for texts in static.values() for text in texts):
             return address
         raise HostLost(f"Proxmox before 8.1 cannot tell the address of {guest.vmid}. Set its ansible_host.") from None
     if interfaces is None:
-        raise stopped(guest)
+        raise Stopped(guest)
     by_mac = {str(row.get("hwaddr", "")).lower(): row for row in interfaces}
     for name, network in config.networks.items():
         row = by_mac.get(network.get("hwaddr", "").lower(), {})
-        if address := _best([*static[name], *_listed(row), row.get("inet", ""), row.get("inet6", "")]):
-            # IPv6 configures itself sooner than DHCP answers, and is less often routed.
-            if ":" not in address or network.get("ip") != "dhcp":
-                return address
+        address = _best([*static[name], *_listed(row), row.get("inet", ""), row.get("inet6", "")])
+        # IPv6 configures itself sooner than DHCP answers, and is less often routed.
+        if address and (":" not in address or network.get("ip") != "dhcp"):
+            return address
     return None
 
 
@@ -152,7 +153,7 @@ def vm_address(proxmox: "Proxmox", guest: Guest) -> str | None:
             advice = "Enable and start qemu-guest-agent there, or set its ansible_host."
             raise HostLost(f"VM {guest.vmid} cannot tell its address: {error.reason}. {advice}") from None
         if "not running" in error.reason:
-            raise stopped(guest) from None
+            raise Stopped(guest) from None
         raise
     outer = (row for row in interfaces if not _INNER_INTERFACE.match(str(row.get("name"))))
     return _best(text for row in outer for text in _listed(row))

@@ -19,6 +19,9 @@ def polls(seconds: float, shortest: float = 0.03) -> Iterator[None]:
 
 
 def for_each(work: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
-    """Results in order. An error is raised once the work that had begun has ended."""
-    with ThreadPoolExecutor(workers) as pool:
+    """Results in order. An error, or Ctrl-C, drops the work that has not begun and does not wait for the rest."""
+    pool = ThreadPoolExecutor(workers)
+    try:
         return list(pool.map(work, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,173 @@
+"""The guard: every write to Proxmox is made here, after a fresh look at the container.
+
+Proxmox's own protection flag does not stop a rollback, so nothing else keeps an agent safe.
+"""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from fleet.cluster import guests, holders
+from fleet.cluster.faults import ProxmoxError, remedy
+from fleet.cluster.guests import Config, Guest
+from fleet.cluster.notes import ADOPTED, MADE, SANDBOX, read_notes
+from fleet.cluster.waiting import polls
+from fleet.errors import HostLost, InputError
+
+if TYPE_CHECKING:
+    from fleet.cluster.client import Proxmox
+
+LOCK_S = 90.0
+CREATION_S = 1800.0
+TRIES = 3
+
+
+class Refused(InputError):
+    """The container is not fleet's to change, or not this controller's just now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    method: str
+    action: str = ""
+    """The path below the container's own."""
+    params: Mapping[str, Any] = field(default_factory=dict)
+    done_if: str | None = None
+    """The words of a failure which means that it is already so."""
+
+
+def is_made(vmid: int, config: Config) -> bool:
+    notes = read_notes(config.description)
+    return notes.vmid in (None, vmid) and ADOPTED not in config.tags and (notes.unfinished or MADE in config.tags)
+
+
+def why_not_ours(vmid: int, config: Config) -> str | None:
+    notes = read_notes(config.description)
+    if notes.vmid not in (None, vmid):
+        return f"{vmid} is a copy of sandbox {notes.vmid}, so its tags are only inherited"
+    # A token with rights on a pool cannot tag a container until it exists; until then the note stands in.
+    if SANDBOX not in config.tags and not notes.unfinished:
+        return f"{vmid} ({config.hostname}) lacks the tag {SANDBOX}"
+    return None
+
+
+@dataclass(frozen=True)
+class Guard:
+    proxmox: "Proxmox"
+    sandboxes: Collection[int]
+    agents: Collection[int]
+    adopting: set[int] = field(default_factory=set)
+    """Those that the user has just agreed to hand over. They need no tag yet."""
+
+    def check_named(self, vmid: int) -> None:
+        if vmid in self.agents:
+            raise Refused(f"{vmid} is an agent, and fleet never changes one. Name only sandboxes.")
+        if vmid not in self.sandboxes:
+            raise Refused(f"{vmid} is not declared a sandbox. If it is one, list it in the inventory's `sandboxes`.")
+
+    def check(self, vmid: int, config: Config) -> None:
+        self.check_named(vmid)
+        if config.is_template:
+            raise Refused(f"{vmid} is a template, not a sandbox. Name it as fleet_template instead.")
+        if vmid not in self.adopting and (cause := why_not_ours(vmid, config)):
+            raise Refused(
+                f"{cause}. If fleet may wipe it again and again, run `fleet sandbox up --adopt --vmids {vmid}`."
+            )
+
+    def check_free(self, vmid: int, config: Config) -> None:
+        notes = read_notes(config.description)
+        if notes.vmid == vmid and notes.claim and holders.is_in_force(notes.claim):
+            raise Refused(
+                f"Sandbox {vmid} is leased to {notes.claim.holder} until {notes.claim.expiry}, and the lease is renewed "
+                "while that command runs. Wait for it, or use other sandboxes."
+            )
+
+    def change(
+        self,
+        guest: Guest,
+        lease_id: str,
+        plan: Change | Callable[[Config], Change],
+        *,
+        claiming: bool = False,
+        give_up: threading.Event | None = None,
+        patience: float | None = None,
+    ) -> None:
+        """Make a change that is safe to repeat, under that lease. Locks and lost answers are retried within a bound."""
+        self.check_named(guest.vmid)
+        failures: list[ProxmoxError] = []
+        obstacle = "is locked"
+        for _ in polls(patience or LOCK_S, shortest=0.1):
+            if give_up and give_up.is_set():
+                raise HostLost(f"Sandbox {guest.vmid} has been released.")
+            config = guests.read_config(self.proxmox, guest)
+            if config.lock:
+                obstacle = f"is locked ({config.lock})"
+                if failures and not failures[-1].unanswered:
+                    raise HostLost(f"{failures[-1]} It left the container locked: run `pct unlock {guest.vmid}`.")
+                continue
+            change = plan if isinstance(plan, Change) else plan(config)
+            self._permit(guest.vmid, config, change, lease_id, claiming)
+            # With the digest, Proxmox refuses the write if what was just checked has changed.
+            params = {**change.params, "digest": config.digest} if change.method == "put" else dict(change.params)
+            try:
+                return self.proxmox.write(change.method, f"{guest.path}/{change.action}".rstrip("/"), params)
+            except ProxmoxError as error:
+                if change.done_if and change.done_if in error.reason:
+                    return None
+                if error.locked or error.outdated:
+                    obstacle = f"is locked ({error.reason})"
+                    continue
+                failures.append(error)
+                if len(failures) == TRIES or error.status in (400, 403):
+                    raise
+        if failures:
+            raise failures[-1]
+        raise HostLost(f"Sandbox {guest.vmid} {obstacle}, and has stayed so. {remedy(500, obstacle)}")
+
+    def _permit(self, vmid: int, config: Config, change: Change, lease_id: str, claiming: bool) -> None:
+        self.check(vmid, config)
+        claim = read_notes(config.description).claim
+        if not claim or claim.id != lease_id:
+            if not claiming:
+                taken = f"{claim.holder} has it now" if claim else "it was removed"
+                raise Refused(f"The lease on sandbox {vmid} is lost: {taken}. This command changes it no further.")
+            self.check_free(vmid, config)
+        if change.method == "delete" and not is_made(vmid, config):
+            raise Refused(f"fleet did not make {vmid}, so it will not destroy it.")
+
+    def create(self, new: Guest, source: Guest | None, params: Mapping[str, Any], give_up: threading.Event) -> None:
+        """Clone `source`, or unpack an OS template. If another controller got there first, its lease will show."""
+        self.check_named(new.vmid)
+        if source:
+            self.check_source(source, guests.read_config(self.proxmox, source))
+        path = f"{source.path}/clone" if source else f"nodes/{new.node}/lxc"
+        failures: list[ProxmoxError] = []
+        for _ in polls(LOCK_S, shortest=0.1):
+            if give_up.is_set():
+                raise HostLost(f"Sandbox {new.vmid} has been released.")
+            try:
+                return self.proxmox.write("post", path, {**params, "newid" if source else "vmid": new.vmid})
+            except ProxmoxError as error:
+                if (error.unanswered or "already exists" in error.reason) and self._appears(new, give_up):
+                    return None
+                failures.append(error)
+                passing = error.unanswered or error.status == 200
+                if not error.locked and (not passing or sum(not earlier.locked for earlier in failures) == TRIES):
+                    raise
+        raise failures[-1]
+
+    def check_source(self, source: Guest, config: Config) -> None:
+        """Cloning locks its source, and a container in use is no clean start."""
+        if not config.is_template:
+            raise Refused(f"{source.vmid} is not a template. Make one from a spare container with `pct template`.")
+
+    def _appears(self, new: Guest, give_up: threading.Event) -> bool:
+        for _ in polls(CREATION_S, shortest=0.1):
+            if give_up.is_set() or not guests.exists(self.proxmox, new.vmid):
+                break
+            # It joins its pool, and so becomes visible, only when it is complete.
+            seen = guests.list_guests(self.proxmox).get(new.vmid)
+            if seen and guests.read_config(self.proxmox, seen).lock != "create":
+                return True
+        return False
