@@ -11,7 +11,6 @@ endif
 MAKEFLAGS += --no-print-directory
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
-PROVISION := $(PYTHON) -m tests.lab.provision
 PYTEST := -m pytest -q -rsfE --durations=5
 PYTHON38 := .venv/python3.8/bin/python
 LAB := $(shell [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null && echo tests/lab/run --)
@@ -29,7 +28,7 @@ test:
 setup: .venv/dev.installed setup-lab setup-tools setup-python38
 
 .venv/pyvenv.cfg:
-	@$(PROVISION) venv
+	@$(PYTHON) -m tests.lab.provision venv
 
 .venv/demo.installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -e '.[demo]'
@@ -40,7 +39,7 @@ setup: .venv/dev.installed setup-lab setup-tools setup-python38
 	@touch $@ .venv/demo.installed
 
 setup-lab setup-tools setup-python38: setup-%: | .venv/pyvenv.cfg
-	@$(PROVISION) $*
+	@$(BIN)/python -m tests.lab.provision $*
 
 lint:
 	$(BIN)/ruff check

@@ -11,7 +11,7 @@ import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.lab.provision import BASE, ID_SHIFT, POWERSHELL_LAYER
+from tests.lab.provision import BASE, ID_SHIFT, template_layers
 from tests.lab.system import ip, new_ssh_key, sh
 from tests.support.proxmox.model import ApiError
 
@@ -73,7 +73,7 @@ class Containers:
         new_ssh_key(upper / "etc/ssh/ssh_host_ed25519_key")
         for path in (upper, *upper.rglob("*")):
             os.chown(path, ID_SHIFT, ID_SHIFT)
-        layers = [POWERSHELL_LAYER, BASE] if guest.template and POWERSHELL_LAYER.exists() else [BASE]
+        layers = template_layers() if guest.template else [BASE]
         (disk / "layers").write_text(":".join(map(str, layers)))
 
     def host_key(self, guest):

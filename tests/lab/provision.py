@@ -14,12 +14,14 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.lab.wheels import wheelhouse
+
 CACHE = Path("/var/cache/fleet-lab")
-BASE = CACHE / "base-1"  # Raise the number when the image's contents change.
+BASE = CACHE / "base-2"  # Raise the number when the image's contents change.
 POWERSHELL_LAYER = CACHE / "powershell-1"
 POWERSHELL = Path("/usr/local/lib/powershell")
 ID_SHIFT = 100000
-IMAGE_PACKAGES = "python3,openssh-server,iproute2,procps,sudo"
+IMAGE_PACKAGES = "python3,python3-pip,python3-venv,openssh-server,iproute2,procps,sudo"
 LAB_PROGRAMS = {
     "lxc-start": "lxc",
     "mmdebstrap": "mmdebstrap",
@@ -141,6 +143,23 @@ def powershell():
                 (root / "usr/local/bin/pwsh").symlink_to(program)
 
 
+def wheels_layer():
+    """A layer from which pip installs what the shipped tasks need, since containers cannot reach an index."""
+    with one_at_a_time("wheels"):
+        wheels = wheelhouse(CACHE)
+        layer = wheels.with_name(f"layer-{wheels.name}")
+        if not layer.exists():
+            with building_layer(layer) as root:
+                shutil.copytree(wheels, root / "opt/wheels")
+                (root / "etc").mkdir()
+                (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /opt/wheels\n")
+    return layer
+
+
+def template_layers():
+    return [layer for layer in (wheels_layer(), POWERSHELL_LAYER, BASE) if layer.exists()]
+
+
 def has_bubblewrap_overlays():
     version = re.findall(r"\d+", run("bwrap", "--version")) if shutil.which("bwrap") else []
     return [int(part) for part in version] >= [0, 11]
@@ -154,6 +173,7 @@ def lab():
     apt_install(LAB_PROGRAMS)
     base_image()
     powershell()
+    wheels_layer()
 
 
 def tools():
