@@ -1,0 +1,58 @@
+"""The script behind `fleet.checks.bounded`: one JSON question to a line, one answer to a line."""
+
+import json
+import re
+import signal
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+
+class _Late(BaseException):
+    pass
+
+
+def _interrupt(*_: object) -> None:
+    raise _Late
+
+
+def _misfit(schema: Any) -> Callable[[Any], str | None]:
+    import jsonschema
+    from referencing import Registry
+
+    # An empty registry, because the default one fetches a remote $ref.
+    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
+
+    def apply(value: Any) -> str | None:
+        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+        return None if error is None else f"{error.json_path}: {error.message}"
+
+    return apply
+
+
+def _search(pattern: str) -> Callable[[str], bool]:
+    return partial(lambda compiled, text: compiled.search(text) is not None, re.compile(pattern))
+
+
+def main() -> None:
+    signal.signal(signal.SIGVTALRM, _interrupt)
+    for line in sys.stdin.buffer:
+        try:
+            job, rule, subject = json.loads(line)
+            apply = _search(rule) if job == "search" else _misfit(rule)
+            signal.setitimer(signal.ITIMER_VIRTUAL, float(sys.argv[1]))
+            try:
+                answer = ["done", apply(subject)]
+            finally:
+                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        except _Late:
+            answer = ["late", None]
+        except Exception as error:
+            answer = ["broken", repr(error)[:200]]
+        sys.stdout.write(json.dumps(answer) + "\n")
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The `code` check: what to run in a sandbox, and the verdict on what happened there."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator, model_validator
+
+from fleet.checks.base import Finding, brief
+from fleet.checks.snippets import SYNTAX, extract_code
+from fleet.checks.text import comparable
+from fleet.suite.scalars import Bare, Numeric, Part, Text
+from fleet.wire.evidence import Evidence
+from fleet.wire.reply import Reply
+from fleet.wire.requests import CodeRequest, Language
+
+
+class CodeCheck(Part):
+    language: Language = "python"
+    exec: bool | str | None = None
+    expected_stdout: Text | None = None
+    timeout_s: Annotated[float, Field(gt=0, le=3600), Numeric] = 10
+
+    @field_validator("language", mode="before")
+    @classmethod
+    def _by_any_name(cls, name: Any) -> Any:
+        return next((language for language, syntax in SYNTAX.items() if str(name).lower() in syntax.tags), name)
+
+    @field_validator("exec", mode="before")
+    @classmethod
+    def _switch_or_test(cls, value: Any) -> Any:
+        if isinstance(value, Bare) or (isinstance(value, str) and value.lower() in ("true", "false")):
+            return value.lower() in ("yes", "on", "true")
+        return "\n".join(value) if isinstance(value, list) and all(isinstance(v, str) for v in value) else value
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> "CodeCheck":
+        if self.exec is False or not (self.exec is True or self.test or self.expected_stdout is not None):
+            raise ValueError('would run nothing; set "exec" to true or to test code')
+        return self
+
+    @property
+    def test(self) -> str | None:
+        return self.exec if isinstance(self.exec, str) and self.exec.strip() else None
+
+
+def check_code(check: CodeCheck, text: str, evidence: Evidence) -> Finding:
+    code = extract_code(text, check.language, check.test is not None)
+    problem: str | None = "the answer holds no code"
+    if code.strip():
+        (reply,) = evidence.ask(CodeRequest(check.language, code + "\n", check.test, check.timeout_s))
+        problem = _problem(check, reply)
+    return Finding(not problem, problem, {"code_validation_passed": not problem, "code_validation_error": problem})
+
+
+def _problem(check: CodeCheck, reply: Reply) -> str | None:
+    if reply.fault:
+        return f"timed out after {check.timeout_s:g} s" if reply.fault.kind == "deadline" else reply.fault.message
+    if reply.exit_code != 0:
+        return f"exit code {reply.exit_code}: {(reply.stderr or '').strip()[-500:]}".removesuffix(": ")
+    if check.test and not reply.reached_end:
+        return "the code exited before the test had run to its end"
+    printed = comparable(reply.stdout or "")
+    if check.expected_stdout is not None and printed != comparable(check.expected_stdout):
+        return f"wrong output: printed {brief(printed)!r}, not {brief(comparable(check.expected_stdout))!r}"
+    return None

@@ -1,0 +1,85 @@
+"""Fenced blocks and JSON inside a model's prose."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from fleet.suite.documents import MAX_DEPTH, unique_keys
+from fleet.suite.scalars import read_float
+
+_OPENING = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*+$")
+_ONE_LINE = re.compile(r"```(?:(json|python|bash|powershell)\b)?(.+?)```")
+_OBJECT = re.compile(r'\{\s*"')
+_MAX_FALSE_STARTS = 200
+_DECODER = json.JSONDecoder(object_pairs_hook=unique_keys, parse_constant=read_float, parse_float=read_float)
+
+
+class Block(NamedTuple):
+    language: str
+    text: str
+
+
+def fenced_blocks(text: str) -> list[Block]:
+    """A block that is never closed runs to the end."""
+    blocks = []
+    lines = iter(text.replace("\r\n", "\n").split("\n"))
+    for line in lines:
+        if inline := _ONE_LINE.search(line) if not line.lstrip().startswith("````") else None:
+            blocks.append(Block(inline[1] or "", inline[2].strip()))
+        elif opening := _opening(line):
+            body = _body(lines, opening[1], _indent(line))
+            blocks.append(Block(opening[2].lower(), textwrap.dedent("\n".join(body)).strip("\n")))
+    return blocks
+
+
+def _opening(line: str) -> re.Match[str] | None:
+    if found := _OPENING.match(line.lstrip()):
+        return found
+    found = _OPENING.match(line, line.index("```")) if "```" in line else None
+    return found if found and found[0].rstrip() == found[1] + found[2] else None  # "Here it is: ```python"
+
+
+def _body(lines: Iterator[str], fence: str, indent: int) -> Iterator[str]:
+    for line in lines:
+        bare = line.strip()
+        if bare.startswith(fence) and not bare.strip(fence[0]):
+            if _indent(line) < indent + 4:  # One further in is part of the code, as in a docstring.
+                return
+        elif bare.endswith(fence) and bare.count(fence) == 1 and not bare.startswith("#"):
+            yield line.rstrip().removesuffix(fence)
+            return
+        yield line
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def parse_json(text: str) -> Any:
+    """Strictly: NaN, a repeated key and nesting past the limit raise `ValueError` too."""
+    try:
+        return _shallow(_DECODER.decode(text))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The outermost JSON objects in the text, in order."""
+    at = false_starts = 0
+    while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT.search(text, at)):
+        try:
+            value, at = _DECODER.raw_decode(text, start.start())
+            yield _shallow(value)
+        except (ValueError, RecursionError):
+            at = max(at, start.end())
+            false_starts += 1
+
+
+def _shallow(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError("it is nested too deeply")
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _shallow(item, depth + 1)
+    return value

@@ -1,0 +1,63 @@
+"""A case that is put to a chat model."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from fleet.checks.table import CheckedCase
+from fleet.suite.scalars import Amount, Count, Filled, JsonObject, Text, as_list, as_text
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+def _message(message: dict[str, Any]) -> dict[str, Any]:
+    if message.get("role") not in _ROLES:
+        raise ValueError(f'needs a "role": one of {", ".join(_ROLES)}')
+    content = as_text(message.get("content"))
+    parts = isinstance(content, list) and all(isinstance(part, dict) for part in content)
+    if not (isinstance(content, str) or parts or (content is None and message.get("tool_calls"))):
+        raise ValueError('needs a "content": text, or a list of parts')
+    return message | {"content": content}
+
+
+def _tool(tool: dict[str, Any]) -> dict[str, Any]:
+    function = tool.get("function", {key: value for key, value in tool.items() if key != "type"})
+    if not (isinstance(function, dict) and isinstance(function.get("name"), str)):
+        raise ValueError('must be like {"type": "function", "function": {"name": …, "parameters": …}}')
+    return {"type": "function", "function": function}
+
+
+def text_of(message: dict[str, Any]) -> str:
+    content = message["content"] or ""
+    return content if isinstance(content, str) else "\n".join(str(part["text"]) for part in content if "text" in part)
+
+
+class InferenceCase(CheckedCase):
+    prompt: Filled | None = None
+    system: Text | None = None
+    messages: Annotated[tuple[Annotated[dict[str, Any], AfterValidator(_message)], ...], BeforeValidator(as_list)] = ()
+    tools: Annotated[tuple[Annotated[dict[str, Any], AfterValidator(_tool)], ...], BeforeValidator(as_list)] = ()
+    tool_choice: str | dict[str, Any] | None = None
+    max_tokens: Count | None = None
+    temperature: Amount = 0
+    params: JsonObject = Field(default_factory=dict)
+    reference_answer: Text | None = None
+
+    @model_validator(mode="after")
+    def _answerable(self) -> "InferenceCase":
+        if self.prompt is None and not any(message["role"] == "user" for message in self.messages):
+            raise ValueError('it asks nothing; add a "prompt", or "messages" with one from the user')
+        if not self.has_check():
+            raise ValueError(
+                'it has no check, so any answer would pass; add one such as "expected_contains", '
+                'or set the suite\'s "modality"'
+            )
+        if self.tool_call and self.tools and self.tool_call.name not in [t["function"]["name"] for t in self.tools]:
+            raise ValueError(f'"tool_call" expects {self.tool_call.name}, which is not among its "tools"')
+        return self
+
+    def conversation(self) -> list[dict[str, Any]]:
+        return [*self.messages, {"role": "user", "content": self.prompt}] if self.prompt else list(self.messages)
+
+    def question(self) -> str:
+        return self.prompt or text_of(next(m for m in reversed(self.messages) if m["role"] == "user"))

@@ -1,0 +1,77 @@
+"""What the modalities that are described by suite files share."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+from pydantic.json_schema import models_json_schema
+
+from fleet.errors import InputError
+from fleet.modalities.base import Modality
+from fleet.results.config import Profile, Settings
+from fleet.suite.draft import Draft, FileCase, Options
+from fleet.suite.model import Suite
+
+CaseT = TypeVar("CaseT", bound=FileCase)
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+# One profile may sit suites of several modalities, and the other routes refuse these.
+_CHAT_ONLY = frozenset(
+    "temperature top_p top_k min_p max_tokens max_completion_tokens stop presence_penalty frequency_penalty "
+    "repeat_penalty repetition_penalty reasoning_effort chat_template_kwargs tool_choice logit_bias".split()
+)
+
+
+class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
+    case_type: ClassVar[type[Any]]
+    options_type: ClassVar[type[Any]] = Options
+    takes_commands: ClassVar[bool] = False
+
+    def __init__(self, suite: Suite[CaseT], profile: Profile, settings: Settings, scratch: Path) -> None:
+        super().__init__(suite, profile, settings, scratch)
+        self.options: OptionsT = suite.options
+        if profile.command and not self.takes_commands:
+            raise InputError(
+                f"An agent with fleet_command takes text and gives text, so it cannot sit the {self.name} suite "
+                f"{suite.path.name}. Leave it out with --hosts or --vmids, or give it a fleet_model instead."
+            )
+
+    @classmethod
+    def load(cls, draft: Draft) -> Suite[CaseT]:
+        options = draft.options(cls.options_type, cls.case_type)
+        return draft.finish(cls.name, cls.complete(draft, draft.parse(cls.case_type, cls.extensions), options), options)
+
+    @classmethod
+    def extensions(cls) -> Collection[str]:
+        """Case fields that other packages have added."""
+        return ()
+
+    @classmethod
+    def complete(cls, draft: Draft, cases: list[CaseT], options: OptionsT) -> Sequence[CaseT]:
+        """The final cases, once they have been checked against the suite's own fields."""
+        return cases
+
+    @classmethod
+    def verifiers(cls, suite: Suite[CaseT], settings: Settings) -> list[str]:
+        """The models, packages and settings that take part in grading."""
+        return []
+
+    def route_params(self) -> dict[str, Any]:
+        """The profile's parameters, for a route other than chat."""
+        return {k: v for k, v in self.profile.params.items() if k not in _CHAT_ONLY and v is not None}
+
+
+def schema_of(modalities: Sequence[type[FileModality[Any, Any]]]) -> dict[str, Any]:
+    models = dict.fromkeys(model for modality in modalities for model in (modality.case_type, modality.options_type))
+    references, schema = models_json_schema([(model, "validation") for model in models])
+    forms: list[dict[str, Any]] = []
+    for modality in modalities:
+        schema["$defs"][modality.case_type.__name__].pop("required", None)  # `defaults` may supply any field.
+        case = references[modality.case_type, "validation"]
+        cases = {"type": "array", "minItems": 1, "items": case}
+        fields = {"modality": {"const": modality.name}, "defaults": case, "cases": cases}
+        forms += [
+            cases,
+            {**references[modality.options_type, "validation"], "required": ["cases"], "properties": fields},
+        ]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Suite", "anyOf": forms, **schema}

@@ -1,0 +1,118 @@
+"""The files that cases name: finding them, proving that they decode, and their place in a frozen copy."""
+
+import hashlib
+import posixpath
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from fleet.files import sha256_of
+from fleet.wire.requests import Media
+
+MAX_IMAGE_BYTES = 32 * 2**20
+MAX_AUDIO_BYTES = 1024 * 2**20
+MAX_PIXELS = 64_000_000
+IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
+
+_OUTSIDE = "_outside"
+
+
+@dataclass(frozen=True, slots=True)
+class Asset:
+    name: str
+    """Its path inside a frozen copy of the suite."""
+    path: Path
+    mime: str
+    sha256: str
+
+    @property
+    def media(self) -> Media:
+        return Media(self.path, self.mime)
+
+    @property
+    def in_run(self) -> str:
+        return f"suite/{self.name}"
+
+
+class Assets:
+    """The files of one suite. Each is read once, however many cases name it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files: dict[str, Path] = {}
+        self._known: dict[tuple[str, object], Asset] = {}
+
+    def add(self, written: Any, inspect: Callable[[Path], str], max_bytes: int) -> Asset:
+        if not isinstance(written, str) or not written.strip() or "\0" in written:
+            raise ValueError("must be a file's path")
+        if (written, inspect) not in self._known:
+            name, path = self._locate(written)
+            try:
+                if not path.is_file():
+                    raise ValueError(f"is not a file (looked for {path}); paths are relative to the suite")
+                if path.stat().st_size > max_bytes:
+                    raise ValueError(f"is larger than {max_bytes // 2**20} MiB")
+                digest = sha256_of(path)
+                self._known[written, inspect] = Asset(name, path, inspect(path), digest)
+            except OSError as error:
+                raise ValueError(f"{written} cannot be read: {error.strerror}") from None
+            except ValueError as error:
+                raise ValueError(f"{written[:200]} {error}") from None
+            self.files[name] = path
+        return self._known[written, inspect]
+
+    def _locate(self, written: str) -> tuple[str, Path]:
+        portable = written.replace("\\", "/")
+        if not portable.startswith(("/", "~/")) and ".." not in portable.split("/"):
+            return posixpath.normpath(portable), self.folder / portable
+        # A frozen copy keeps such a file under a name made from the reference, so the suite needs no rewriting.
+        name = f"{_OUTSIDE}/{hashlib.sha256(portable.encode()).hexdigest()[:16]}/{posixpath.basename(portable)}"
+        if (self.folder / name).is_file():
+            return name, self.folder / name
+        return name, Path(portable).expanduser() if portable.startswith("~/") else self.folder / portable
+
+
+def _inspect_image(path: Path) -> str:
+    from PIL import Image
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(path, formats=IMAGE_FORMATS) as image,
+        ):
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            mime = "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
+            image.draft(None, (1, 1))  # A JPEG is still read to its end, but at an eighth of its size.
+            image.load()
+    except Image.DecompressionBombError:
+        raise ValueError(f"has more than {MAX_PIXELS // 10**6} million pixels; scale it down") from None
+    except (OSError, SyntaxError, ValueError, EOFError):
+        raise ValueError("is not a whole PNG, JPEG, WebP or GIF image; save it again as one") from None
+    return mime
+
+
+def _inspect_audio(path: Path) -> str:
+    from fleet.suite.audio import measure
+
+    sound = measure(path)
+    if not sound.seconds:
+        raise ValueError("holds no audio")
+    return sound.mime
+
+
+def _asset(inspect: Callable[[Path], str], max_bytes: int) -> PlainValidator:
+    def validate(written: Any, info: ValidationInfo) -> Asset:
+        assert isinstance(info.context, Assets)
+        return info.context.add(written, inspect, max_bytes)
+
+    return PlainValidator(validate, json_schema_input_type=str)
+
+
+_BY_CONTENT = PlainSerializer(lambda asset: asset.sha256, return_type=str)
+ImageFile = Annotated[Asset, _asset(_inspect_image, MAX_IMAGE_BYTES), _BY_CONTENT]
+AudioFile = Annotated[Asset, _asset(_inspect_audio, MAX_AUDIO_BYTES), _BY_CONTENT]

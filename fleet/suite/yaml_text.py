@@ -1,0 +1,131 @@
+"""YAML read as JSON's values, from the parser's events.
+
+PyYAML's own loaders turn `no` into false, `007` into 7 and `1:30` into 90, keep the last of two equal keys, and put no
+bound on nesting or on what aliases expand to.
+"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fleet.errors import InputError
+from fleet.suite.scalars import Bare, read_float
+
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:[eE][-+]?[0-9]{1,2})?|[1-9][0-9]*[eE][-+]?[0-9]{1,2})")
+_DOUBTFUL = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9]+|\+[0-9.]+|0x[0-9a-fA-F]+|0o[0-7]+|[0-9]+(?:_[0-9]+)+")
+_NODE_BYTES = 32
+
+
+class _Reader:
+    def __init__(self, text: str, max_depth: int, max_bytes: int) -> None:
+        self.events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self.max_depth = max_depth
+        self.max_bytes = max_bytes
+        self.size = 0
+        self.line = 1
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+
+    def next(self) -> Any:
+        event = next(self.events)
+        self.line = event.start_mark.line + 1
+        return event
+
+    def document(self) -> Any:
+        self.next()
+        if isinstance(self.next(), yaml.StreamEndEvent):
+            return None
+        value, _ = self.node(self.next(), 0)
+        self.next()
+        if not isinstance(self.next(), yaml.StreamEndEvent):
+            raise ValueError("a second document starts here; put all cases in one list")
+        return value
+
+    def node(self, event: Any, depth: int) -> tuple[Any, int]:
+        """The value that starts with this event, and how many levels it has."""
+        before = self.size
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise ValueError(f"*{event.anchor} names no finished anchor; put it in quotes if it is text")
+            value, size, height = self.anchors[event.anchor]
+            self.grow(size, depth + height)
+            return value, height
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise ValueError(f"the tag {event.tag} is not supported; put it in quotes if it is text")
+        if isinstance(event, yaml.ScalarEvent):
+            self.grow(_NODE_BYTES + len(event.value), depth)
+            value, height = event.value if event.style or event.tag else _plain(event.value), 0
+        else:
+            self.grow(_NODE_BYTES, depth + 1)
+            read = self.sequence if isinstance(event, yaml.SequenceStartEvent) else self.mapping
+            value, height = read(depth + 1)
+        if event.anchor:
+            self.anchors[event.anchor] = (value, self.size - before, height)
+        return value, height
+
+    def sequence(self, depth: int) -> tuple[Any, int]:
+        items, height = [], 0
+        while not isinstance(event := self.next(), yaml.SequenceEndEvent):
+            item, below = self.node(event, depth)
+            items.append(item)
+            height = max(height, below)
+        return items, height + 1
+
+    def mapping(self, depth: int) -> tuple[Any, int]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        height = 0
+        while not isinstance(key := self.next(), yaml.MappingEndEvent):
+            if not isinstance(key, yaml.ScalarEvent):
+                raise ValueError("a key must be plain text; put a value that starts with { or [ in quotes")
+            if key.value in own:
+                raise ValueError(f'the key "{key.value}" appears twice')
+            self.grow(len(key.value), depth)
+            value, below = self.node(self.next(), depth)
+            height = max(height, below)
+            if key.value != "<<" or key.style:
+                own[key.value] = value
+                continue
+            for source in value if isinstance(value, list) else [value]:
+                if not isinstance(source, dict):
+                    raise ValueError("<< can only merge mappings")
+                merged = source | merged
+        return merged | own, height + 1
+
+    def grow(self, size: int, depth: int) -> None:
+        self.size += size
+        if depth > self.max_depth:
+            raise ValueError(f"it is nested more than {self.max_depth} levels deep")
+        if self.size > self.max_bytes:
+            raise ValueError(f"with its aliases expanded it is larger than {self.max_bytes // 2**20} MiB")
+
+
+def _plain(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text):
+        return read_float(text)
+    return Bare(text) if _DOUBTFUL.fullmatch(text) else text
+
+
+def parse_yaml(text: str, path: Path, max_depth: int, max_bytes: int) -> Any:
+    try:
+        reader = _Reader(text, max_depth, max_bytes)
+        return reader.document()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = "Indent with spaces, and put text that holds `: ` or starts with a symbol in single quotes."
+        raise InputError(f"{path}, line {line}: this is not valid YAML ({error.problem}). {advice}") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: this is not valid YAML ({str(error).splitlines()[0]}).") from None
+    except ValueError as error:
+        raise InputError(f"{path}, line {reader.line}: {error}.") from None
