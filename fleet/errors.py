@@ -20,6 +20,9 @@ class OutageError(FleetError):
 class HostLost(OutageError):
     """A host or sandbox could not be reached, or could not do what it was told."""
 
+    final = False
+    """Whether trying again cannot help."""
+
 
 class Interrupted(FleetError):
     """The user stopped the work. What was obtained is saved."""

@@ -69,6 +69,14 @@ class Selection(Record):
     private_key: str | None = None
 
 
+class Overrides(Record):
+    """What was laid over the inventory's profiles."""
+
+    endpoint: str | None = None
+    models: tuple[str, ...] = ()
+    variables: dict[str, Any] = Field(default_factory=dict)
+
+
 class RunConfig(Record):
     schema_version: int = FORMAT_VERSION
     run_id: str
@@ -81,5 +89,6 @@ class RunConfig(Record):
     modality: ModalityName
     settings: Settings
     selection: Selection
+    overrides: Overrides = Overrides()
     agents: tuple[Agent, ...]
     regraded_from: str | None = None

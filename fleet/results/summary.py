@@ -52,6 +52,8 @@ class HostSummary(Totals):
     problem: str | None = None
     """Why the agent is incomplete."""
     notes: tuple[str, ...] = ()
+    concurrency: int | None = None
+    """The requests in flight, over the whole fleet, while this agent was at work."""
     warm_up_s: float | None = None
     pass_rate_ci: tuple[float, float]
     """95% Wilson interval in percent, over cases: repeats are not more cases."""

@@ -36,7 +36,7 @@ class Endpoint:
         """A JSON request as this endpoint must get it for the reply to be the named model's own, fresh work."""
         body = {**fields, "model": model}
         if self.dialect.litellm:
-            body.update(cache={"no-cache": True, "no-store": True}, disable_fallbacks=True, num_retries=0)
+            body.update(cache={"no-cache": True}, disable_fallbacks=True, num_retries=0)
         if route != CHAT:
             return body
         body["stream"] = stream
@@ -52,7 +52,7 @@ class Endpoint:
 
     def for_runner(self) -> dict[str, Any]:
         """What the runner needs in order to call it. This holds secrets: it travels on standard input only."""
-        return {"url": self.url, "authorization": self.authorization, "query": self.query}
+        return {"url": self.url, "authorization": self.authorization, "query": self.query, "key": self.key}
 
 
 def parse_endpoint(text: str, key: str | None = None) -> Endpoint:
@@ -74,7 +74,7 @@ def parse_endpoint(text: str, key: str | None = None) -> Endpoint:
     key = (key or "").strip() or None
     if key and not (key.isascii() and key.isprintable()):
         raise InputError("The API key holds a line break or another character that no header can. Copy it again.")
-    secrets = [key, *(value for _, value in parse_qsl(parts.query))]
+    secrets = [key, *(value for name, value in parse_qsl(parts.query) if "version" not in name)]
     authorization = f"Bearer {key}" if key else None
     if parts.username:
         if key:

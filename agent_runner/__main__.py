@@ -1,0 +1,7 @@
+"""`python3 runner.pyz FOLDER` serves one visit on standard input."""
+
+import sys
+
+from agent_runner.exchange import main
+
+main(sys.argv[1])

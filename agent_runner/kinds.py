@@ -1,0 +1,6 @@
+"""The kinds of job. Each names a module with `perform(job, context)`, which returns the journal's record."""
+
+KINDS = {
+    "http": "agent_runner.context",
+    "command": "agent_runner.command",
+}

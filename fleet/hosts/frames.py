@@ -1,0 +1,34 @@
+"""Messages between the controller and its Ansible plug-ins: a JSON head and a binary payload."""
+
+import json
+import socket
+import struct
+from typing import Any
+
+SOCKET_VARIABLE = "FLEET_RELAY_SOCKET"
+
+_LENGTHS = struct.Struct("!II")
+
+
+def send(sock: socket.socket, head: dict[str, Any], payload: bytes = b"") -> None:
+    text = json.dumps(head, default=str).encode()
+    sock.sendall(_LENGTHS.pack(len(text), len(payload)) + text)
+    if payload:
+        sock.sendall(payload)
+
+
+def receive(sock: socket.socket) -> tuple[dict[str, Any], bytes]:
+    """Raises `ConnectionError` if the other side has gone."""
+    head_size, payload_size = _LENGTHS.unpack(_exactly(sock, _LENGTHS.size))
+    return json.loads(_exactly(sock, head_size)), _exactly(sock, payload_size)
+
+
+def _exactly(sock: socket.socket, size: int) -> bytes:
+    data = bytearray(size)
+    missing = memoryview(data)
+    while missing:
+        count = sock.recv_into(missing)
+        if not count:
+            raise ConnectionError("the other side hung up")
+        missing = missing[count:]
+    return bytes(data)
