@@ -9,6 +9,7 @@ import os
 import shutil
 import threading
 from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
 
 from tests.lab.provision import BASE, ID_SHIFT, template_layers
@@ -48,6 +49,17 @@ lxc.mount.entry = sys dev/.lxc/sys sysfs create=dir,optional 0 0
 """
 
 
+def exclusive(method):
+    """A mishap may strike in the middle of a task; the lab's own bookkeeping must survive that."""
+
+    @wraps(method)
+    def locked(self, guest, *args, **options):
+        with self._locks.setdefault(guest.vmid, threading.RLock()):
+            return method(self, guest, *args, **options)
+
+    return locked
+
+
 class Containers:
     def __init__(self, folder, subnet, timing):
         self.path = folder / "containers"
@@ -55,7 +67,7 @@ class Containers:
         self.subnet = subnet  # Two numbers, such as "10.77".
         self.timing = timing
         self.after_start = lambda guest: None
-        self._pids = {}
+        self._pids, self._locks = {}, {}
 
     def home(self, guest):
         return self.path / str(guest.vmid)
@@ -83,11 +95,13 @@ class Containers:
         copied = self.home(source) / (f"snapshot-{snapname}" if snapname else "disk")
         sh("cp", "-a", "-T", copied, self._new_disk(target))
 
+    @exclusive
     def destroy(self, guest):
         if self.home(guest).exists():
             self._drop_disk(guest)
             shutil.rmtree(self.home(guest))
 
+    @exclusive
     def snapshot(self, guest, name):
         with self._frozen(guest):
             sh("cp", "-a", self.home(guest) / "disk", self.home(guest) / f"snapshot-{name}")
@@ -95,10 +109,12 @@ class Containers:
     def delete_snapshot(self, guest, name):
         shutil.rmtree(self.home(guest) / f"snapshot-{name}")
 
+    @exclusive
     def rollback(self, guest, name):
         self._drop_disk(guest)
         self.clone(guest, guest, name)
 
+    @exclusive
     def start(self, guest, *, settled=False):
         home = self.home(guest)
         self.stop(guest)  # It may have died by itself, leaving its root mounted.
@@ -119,6 +135,7 @@ class Containers:
                 threading.Timer(self.timing.dhcp, self._lease, (guest, pid)).start()
         self.after_start(guest)
 
+    @exclusive
     def stop(self, guest):
         if self._pids.get(guest.vmid):
             with suppress(ApiError):  # It may be gone already.
@@ -135,6 +152,7 @@ class Containers:
         with suppress(ApiError):
             self.lxc("stop", guest, "--nokill", "-t", timeout)
 
+    @exclusive
     def configure(self, guest):
         if self.pid(guest):
             for key, value in _limits(guest).items():
@@ -151,8 +169,10 @@ class Containers:
             return wanted if "/" in wanted else None
         return f"{self.subnet}.{guest.vmid // 100 % 250}.{100 + guest.vmid % 100}/16"
 
+    @exclusive
     def interfaces(self, guest):
-        links = json.loads(sh("nsenter", "-t", self.pid(guest), "-n", "ip", "-json", "address"))
+        pid = self.pid(guest)
+        links = json.loads(sh("nsenter", "-t", pid, "-n", "ip", "-json", "address")) if pid else []
         return [
             (link["ifname"], link["address"], [f"{found['local']}/{found['prefixlen']}" for found in link["addr_info"]])
             for link in links
