@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from fleet.analysis.wording import counted
 from fleet.cli.output import console, plain
-from fleet.report import board, figures
+from fleet.report import board
 from fleet.report.sheet import Column, Sheet
 from fleet.results.stored import Run
 
@@ -22,19 +23,12 @@ _REMARK_LENGTH = 600
 
 def show_run(run: Run) -> None:
     summary, out = run.summary, console()
-    standings = board.standings(summary)
-    facts = [summary.model, figures.count(len(standings), "agent"), f"concurrency {summary.concurrency}"]
+    entries = board.entries(summary)
+    facts = [summary.model, counted(len(entries), "agent"), f"concurrency {summary.concurrency}"]
     out.print()
     out.print(Text.assemble((_line(summary.suite), "bold"), "  ", _line(" · ".join(filter(None, facts)))))
-    print_sheet(out, board.leaderboard(standings))
-    remarks = list(board.remarks(standings))
-    if summary.settings.shard:
-        remarks.append(
-            board.Remark(
-                f"The agents shared the cases, so they are not ranked. Together they passed {summary.passed:,} of "
-                f"{summary.total_tests:,}."
-            )
-        )
+    print_sheet(out, board.leaderboard(entries))
+    remarks = [*board.remarks(entries), *board.shard_totals(summary)]
     if remarks:
         out.print()
     for text, serious in remarks:
@@ -55,8 +49,8 @@ def print_sheet(out: Console, sheet: Sheet) -> None:
         spare = room - sum(_width(column) + _GAP for column in columns)
         table.add_column(Text(_line(sheet.subject)), width=max(min(longest, spare), 1), overflow="fold")
         for column in columns:
-            justify = "right" if column.numeric else "left"
-            table.add_column(Text(_line(column.title)), justify=justify, width=_width(column), overflow="fold")  # type: ignore[arg-type]
+            title, width = Text(_line(column.title)), _width(column)
+            table.add_column(title, justify="right" if column.numeric else "left", width=width, overflow="fold")
         for index, line in enumerate(sheet.lines):
             name = Text.assemble(_line(line.name), (f"\n{_line(line.detail)}" if line.detail else "", "dim"))
             cells = [name, *(Text(_line(column.cells[index])) for column in columns)]

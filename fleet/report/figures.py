@@ -39,8 +39,8 @@ def dollars(value: float | None) -> str:
     return UNKNOWN if value is None else f"${number(value)}"
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+def share(value: float | None) -> str:
+    return UNKNOWN if value is None else f"{value:.3f}"
 
 
 def moment(timestamp: str) -> str:

@@ -10,6 +10,8 @@ class Column(NamedTuple):
     title: str
     cells: tuple[str, ...]
     numeric: bool = True
+    shades: tuple[float, ...] = ()
+    """From 0 to 1 for each cell, where the medium can shade them."""
 
 
 class Line(NamedTuple):

@@ -1,0 +1,79 @@
+"""The report as one HTML file that needs no network."""
+
+import base64
+import hashlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined, Template
+from pydantic_core import to_json
+
+from fleet.analysis.compare import compare
+from fleet.files import atomic
+from fleet.report import payload
+from fleet.report.attachments import BUDGET, MIB, Attachments
+from fleet.report.chapter import Chapter
+from fleet.report.sections import sections
+from fleet.results.stored import Run
+
+_PAGE = Path(__file__).with_name("page")
+_STYLES = ("page.css", "cases.css")
+_SCRIPTS = ("dom.js", "store.js", "media.js", "trajectory.js", "detail.js", "grid.js", "charts.js", "main.js")
+
+
+def write_report(runs: Sequence[Run], path: Path) -> None:
+    with atomic(path) as file:
+        file.writelines(page(runs, scratch=path.parent))
+
+
+def page(runs: Sequence[Run], scratch: Path | None = None) -> Iterator[bytes]:
+    """The file, piece by piece. Rows wait in `scratch` while they are compared, since the tables come before them."""
+    attachments = Attachments()
+    style = "".join((_PAGE / name).read_text("utf-8") for name in _STYLES)
+    script = '"use strict";\n' + "".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
+    with tempfile.TemporaryFile(dir=scratch) as spool:
+        comparison = compare(
+            [replace(run, rows=payload.copied_rows(place, run, spool, attachments)) for place, run in enumerate(runs)]
+        )
+        chapters = [Chapter(suite, [run.summary for run in runs]) for suite in comparison.suites]
+        yield _readable_part(chapters, comparison.warnings, style, script).encode()
+        yield payload.element("id", "suites", to_json([payload.outline(chapter, runs) for chapter in chapters]))
+        spool.seek(0)
+        yield from spool
+    yield from payload.files(attachments)
+    yield f"<script>{script}</script>\n</body>\n</html>\n".encode()
+
+
+def _readable_part(chapters: Sequence[Chapter], warnings: Sequence[str], style: str, script: str) -> str:
+    laid_out = [(chapter, sections(chapter)) for chapter in chapters]
+    if len(chapters) == 1:
+        contents = [(f"{section.anchor}-1", section.title) for section in laid_out[0][1]]
+    else:
+        contents = [(f"suite-{number}", chapter.suite.suite) for number, chapter in enumerate(chapters, 1)]
+    return template().render(
+        title=", ".join(chapter.suite.suite for chapter in chapters),
+        contents=contents,
+        chapters=laid_out,
+        warnings=warnings,
+        style=style,
+        policy=_policy(style, script),
+        budget_mib=BUDGET // MIB,
+    )
+
+
+@cache
+def template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, optimized=False)
+    return environment.from_string((_PAGE / "report.html.j2").read_text("utf-8"))
+
+
+def _policy(style: str, script: str) -> str:
+    """The page may run its own script and style, show its own media, and do nothing else."""
+    style_hash, script_hash = (base64.b64encode(hashlib.sha256(t.encode()).digest()).decode() for t in (style, script))
+    return (
+        f"default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; "
+        "img-src data:; media-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
