@@ -79,7 +79,7 @@ class Guard:
         notes = read_notes(config.description)
         if notes.vmid == vmid and notes.claim and holders.is_in_force(notes.claim):
             raise Refused(
-                f"Sandbox {vmid} is leased to {notes.claim.holder} until {notes.claim.expiry}, and the lease is renewed "
+                f"Sandbox {vmid} is leased to {notes.claim.holder} until {notes.claim.expiry}. The lease is renewed "
                 "while that command runs. Wait for it, or use other sandboxes."
             )
 

@@ -12,6 +12,7 @@ from fleet.hosts.shell import Completed, Shell
 from fleet.sandbox.machine import Shape
 
 BOOT_S = 90.0
+AWAKE_S = 15.0
 LISTED_DHCP_S = 10.0
 REFUSALS = 3
 _WHO_IS_THERE = "id -u; cat /sys/class/net/*/address"
@@ -75,9 +76,10 @@ class ProxmoxMachine:
         if self._ready:
             return
         container = self._container
-        if not guests.is_running(container.proxmox, container.guest):
+        was_running = guests.is_running(container.proxmox, container.guest)
+        if not was_running:
             container.start()
-        self._log_in(guests.read_config(container.proxmox, container.guest))
+        self._log_in(guests.read_config(container.proxmox, container.guest), AWAKE_S if was_running else BOOT_S)
         if container.unsealed:
             container.seal()
         self._ready = True
@@ -85,10 +87,10 @@ class ProxmoxMachine:
     def close(self) -> None:
         self._container.lease.release()
 
-    def _log_in(self, config: Config) -> None:
+    def _log_in(self, config: Config, patience: float) -> None:
         declared, started = self._declared, time.monotonic()
         last, refusals = "it got no address. Check its bridge and DHCP, or set its fleet_address", 0
-        for _ in polls(BOOT_S):
+        for _ in polls(patience):
             self._container.lease.require()
             address = None if declared.pct else self._address(config)
             # Connecting before DHCP has answered costs whole seconds of TCP retries.
@@ -99,7 +101,7 @@ class ProxmoxMachine:
                 self._link.reconnect(None if declared.listed_host else address)
                 answer = self._link.run(_WHO_IS_THERE, timeout=20)
             except HostLost as error:
-                last = f"{str(error).rstrip('.')}. {self._advice(str(error), address)}"
+                last = self._explain(str(error), address)
                 refusals += _is_refusal(str(error))
                 if refusals == REFUSALS:
                     break
@@ -130,20 +132,24 @@ class ProxmoxMachine:
                 f"fleet is not root in sandbox {self.vmid}. Set ansible_user: root, or ansible_become: true."
             )
 
-    def _advice(self, error: str, address: str | None) -> str:
-        declared = self._declared
+    def _explain(self, error: str, address: str | None) -> str:
+        """The link's advice is meant for agents; a sandbox's key and login are mended elsewhere."""
+        declared, error = self._declared, error.rstrip(".")
         if declared.pct:
-            return "`fleet doctor` checks the way through its node"
-        if "host key" in error.lower():
-            return f"Its host key has changed. If another controller made it anew, delete {self._container.known_hosts}"
+            return error
+        if "host key has changed" in error:
+            return f"its SSH host key has changed. If someone else made it anew, delete {self._container.known_hosts}"
         where = f"template {declared.source}" if self._container.made and declared.source else "the container"
-        if "permission denied" in error.lower():
-            return f"Put your public key in /root/.ssh/authorized_keys of {where}, or set fleet_transport: pct"
+        if "refused the login" in error and self._container.made and isinstance(declared.source, str):
+            return "SSH refused the login. Set fleet_ssh_public_key to the public half of the key that fleet uses"
+        if "refused the login" in error:
+            advice = f"Put your public key in /root/.ssh/authorized_keys of {where}"
+            return f"SSH refused the login. {advice}, or set fleet_transport: pct"
         if address and declared.listed_host not in (None, address):
-            return f"Proxmox gives its address as {address}: mend or remove its ansible_host, or set its fleet_address"
-        return f"See that {where} starts sshd and that this machine reaches it, or set fleet_transport: pct"
+            return f"{error}. Proxmox gives its address as {address}: mend or remove its ansible_host"
+        return f"{error}. See that {where} starts sshd and that this machine reaches it, or set fleet_transport: pct"
 
 
 def _is_refusal(error: str) -> bool:
     """Waiting will not mend these."""
-    return any(words in error.lower() for words in ("permission denied", "host key"))
+    return any(words in error for words in ("refused the login", "host key"))

@@ -72,7 +72,7 @@ def _any_node(guard: Guard) -> str:
 
 
 def make(lease: Lease, declared: Declaration, recipe: Recipe) -> Guest:
-    """It is born leased and marked unfinished, so a crash at any moment leaves something that fleet knows as its own."""
+    """It is born leased and marked unfinished, so whatever a crash leaves is known as fleet's own."""
     new = Guest(declared.vmid, recipe.node, pool=recipe.params["pool"])
 
     def create(**more: Any) -> None:
