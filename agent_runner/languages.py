@@ -1,0 +1,153 @@
+"""How each language runs an answer, and then a test in the same process.
+
+The driver creates `@PROOF@`, a file with a random name, only when the test has reached its end. It erases itself before
+the answer runs. Neither an exit code nor anything printed can stand in for that file.
+"""
+
+from __future__ import annotations
+
+import re
+import shlex
+from typing import Callable, NamedTuple
+
+_PYTHON = r"""
+def drive(test):
+    import builtins, os, sys
+    os.unlink(__file__)
+    # Under another name than __main__, so that a demonstration at the foot of the answer stays out of the way.
+    module = sys.modules["solution"] = type(sys)("solution")
+    module.__file__ = sys.argv[0] = "@ANSWER@"
+    sys.path.insert(0, os.getcwd())
+    original, leave, create, driver = dict(vars(builtins)), sys.exit, os.mkdir, sys.modules["__main__"]
+    run, names, checks = exec, vars(module), compile(test, "<test>", "exec")
+    with open("@ANSWER@", "rb") as file:
+        answer = compile(file.read(), "@ANSWER@", "exec")
+    run(answer, names)
+    builtins.__dict__.update(original)
+    sys.exit = leave
+    for name in ("exit", "quit", "AssertionError", "SystemExit"):
+        names.pop(name, None)
+    module.__name__ = "__main__"
+    sys.modules["__main__"] = module
+    try:
+        run(checks, names)
+    except SystemExit as exiting:
+        # The test may end itself, as unittest.main() does. The answer may not end it.
+        import re, traceback
+        frames = traceback.extract_tb(exiting.__traceback__)[1:]
+        line = test.split("\n")[[f.lineno for f in frames if f.filename == "<test>"][-1] - 1]
+        own = all(f.filename == "<test>" or "unittest" in f.filename or "_sitebuiltins" in f.filename for f in frames)
+        if exiting.code or not own or not re.search(r"\b(exit|quit|main|SystemExit)\b", line):
+            raise
+    except BaseException:
+        import linecache, traceback
+        linecache.cache["<test>"] = (0, None, test.splitlines(True), "<test>")
+        kind, error, trace = sys.exc_info()
+        traceback.print_exception(kind, error, trace.tb_next)
+        leave(1)
+    create("@PROOF@")
+drive(@TEST@)
+"""
+
+# One block, so that bash has read all of it before the answer can define an alias. `set -e` would also change how the
+# answer's functions behave; the trap applies the same rules to the test's lines alone.
+_BASH = r"""{
+: > "$0"
+"$BASH" -O extglob -n @ANSWER@ || exit
+source @ANSWER@ || :
+POSIXLY_CORRECT=1
+unset -f builtin command enable exit return trap set unset source eval exec test [ true false : echo printf read shopt \
+    cd declare local diff cmp grep
+unset POSIXLY_CORRECT
+enable builtin exit trap test [ false source
+shopt -u inherit_errexit expand_aliases
+set +e -E
+trap - EXIT DEBUG RETURN
+printf '%s\n' @TEST@ > @FOLDER@/test.sh
+exec {__out}>&1
+exit() {
+    local __status=${1:-$?}
+    if [[ $__status == 0 && $BASH_SUBSHELL == 0 && ${BASH_SOURCE[1]} == @FOLDER@/test.sh ]]; then : > @PROOF@; fi
+    builtin exit "$__status"
+}
+trap '__status=$?
+if [[ ${BASH_SOURCE[0]} == @FOLDER@/test.sh && ( $BASH_SUBSHELL == 0 || /dev/fd/1 -ef /dev/fd/$__out ) ]]; then
+    echo "test line $((LINENO - 2)) failed: $BASH_COMMAND" >&2
+    builtin exit $__status
+fi' ERR
+source @FOLDER@/test.sh
+__status=$?
+if [[ $__status == 0 ]]; then : > @PROOF@; fi
+builtin exit $__status
+}
+"""
+
+# As a script block, unlike a file, the answer's `exit` ends the driver too.
+_POWERSHELL = r"""
+[IO.File]::Delete($PSCommandPath)
+try {
+    $__test = @TEST@
+    $__exits = [scriptblock]::Create($__test).Ast.FindAll(
+        { $args[0] -is [Management.Automation.Language.ExitStatementAst] }, $true)
+    foreach ($__exit in [Linq.Enumerable]::Reverse([object[]]@($__exits))) {
+        $__test = $__test.Remove($__exit.Extent.StartOffset, $__exit.Extent.Text.Length).Insert(
+            $__exit.Extent.StartOffset, 'exit $(if ($__code = [int]$(' + $__exit.Pipeline.Extent.Text +
+            ')) { $__code } else { [IO.File]::WriteAllText(''@PROOF@'', ''''); 0 })')
+    }
+    . ([scriptblock]::Create([IO.File]::ReadAllText('@ANSWER@')))
+    $ErrorActionPreference = 'Stop'
+    $PSNativeCommandUseErrorActionPreference = $true
+    . ([scriptblock]::Create($__test)) | & { process {
+        if ($_ -is [bool] -and -not $_) { throw 'A line of the test gave False.' }
+        $_
+    } }
+    [IO.File]::WriteAllText('@PROOF@', '')
+} catch {
+    [Console]::Error.WriteLine($_.ToString() + "`n" + $_.InvocationInfo.PositionMessage)
+    exit 1
+}
+exit 0
+"""
+
+# Alone, PowerShell exits 0 after most errors, even after a command that does not exist.
+_POWERSHELL_ALONE = r"""
+try { & '@ANSWER@' } catch { [Console]::Error.WriteLine($_.ToString()); exit 1 }
+if (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }
+"""
+
+
+def _bash_literal(test: str) -> str:
+    """Bash never counts `! command` as failing, though a test means just that by it."""
+    if "<<" not in test.replace("<<<", ""):
+        test = re.sub(r"(?m)^! (?:[^\n#;&|\\'\"]|'[^'\n]*'|\"[^\"\n]*\"|>&|&>|\| (?=\S))+$", r"\g<0> || false", test)
+    return shlex.quote(test)
+
+
+def _powershell_literal(test: str) -> str:
+    """PowerShell ends a string at typographic quotes too."""
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", test) + "'"
+
+
+class Language(NamedTuple):
+    argv: tuple[str, ...]
+    suffix: str
+    driver: str
+    literal: Callable[[str], str]
+    start_s: float
+    """Allowed for the interpreter's own start, beyond the case's time."""
+    alone: str | None = None
+    """The driver for an answer without a test, if it needs one."""
+
+
+LANGUAGES = {
+    "python": Language(("python3", "-B"), ".py", _PYTHON, repr, 0.25),
+    "bash": Language(("bash",), ".sh", _BASH, _bash_literal, 0.25),
+    "powershell": Language(
+        ("pwsh", "-NoProfile", "-NonInteractive", "-File"),
+        ".ps1",
+        _POWERSHELL,
+        _powershell_literal,
+        3,
+        _POWERSHELL_ALONE,
+    ),
+}
