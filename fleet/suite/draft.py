@@ -68,7 +68,7 @@ class Draft:
             raise InputError(f"{self.path}: {explain(error)}.") from None
 
     def parse(self, model: type[CaseT], extensions: Extensions = tuple) -> list[CaseT]:
-        """The cases. Fields that `extensions` names are gathered in `extra_checks`, other unknown ones in `metadata`."""
+        """The cases. Fields that `extensions` names go to `extra_checks`, other unknown ones to `metadata`."""
         known = frozenset(model.model_fields) - {"extra_checks"}
         unknown = set[str]().union(*self.cases) - known
         added = unknown.intersection(extensions()) if unknown else set()

@@ -16,6 +16,8 @@ class Media:
 
     path: Path
     mime: str
+    nonce: bool = False
+    """A WAV upload that must differ on every send, since LiteLLM's transcription cache cannot be switched off."""
 
 
 @dataclass(frozen=True, slots=True)
