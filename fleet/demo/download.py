@@ -1,6 +1,7 @@
 """Fetching a checkpoint from the Hugging Face Hub, with progress."""
 
 import io
+import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,13 +48,15 @@ def _bar_class(on_progress: OnProgress) -> Any:
 def download_checkpoint(repository: str, on_progress: OnProgress) -> Path:
     """Return the checkpoint's folder in the hub's own cache."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # Read when the library is imported.
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.utils import logging
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
-    logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     on_progress(Progress("Downloading", 0, None))
     try:
         # The models are public, so the user's token stays at home.
+        if try_to_load_from_cache(repository, _WEIGHTS) is None:
+            # Fails at once without a network, where the download would retry in silence for half a minute.
+            get_hf_file_metadata(hf_hub_url(repository, _WEIGHTS), token=False)
         folder = Path(hf_hub_download(repository, _WEIGHTS, token=False, tqdm_class=_bar_class(on_progress))).parent
         for name in _FILES:
             hf_hub_download(repository, name, revision=folder.name, token=False, tqdm_class=_bar_class(lambda _: None))

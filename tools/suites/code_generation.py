@@ -11,13 +11,21 @@ LANGUAGES = {
     "bash": ("bash", code_bash.TASKS),
     "powershell": ("PowerShell", code_powershell.TASKS),
 }
+# PowerShell otherwise reports an error in a test, skips that statement and exits 0.
+PREAMBLES = {"powershell": "$ErrorActionPreference = 'Stop'\n"}
 
 
 def build(_: Assets) -> Json:
     cases = []
     for language, (title, tasks) in LANGUAGES.items():
         for index, (name, task, solution, tests) in enumerate(tasks):
-            check = {"code": {"language": language, "exec": dedent(tests).strip() + "\n", "timeout_s": 20}}
+            check = {
+                "code": {
+                    "language": language,
+                    "exec": PREAMBLES.get(language, "") + dedent(tests).strip() + "\n",
+                    "timeout_s": 20,
+                }
+            }
             reference = f"```{language}\n{dedent(solution).strip()}\n```"
             answer = Answer(reference, check, "Reply with one code block that defines it, and no usage example.")
             cases.append(case(f"{language}-{name}", language, f"Write a {title} {task}", answer, p0=index == 0))
