@@ -1,6 +1,6 @@
 """Tables for the terminal, and the one that ends a bench."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.cells import cell_len
@@ -15,7 +15,7 @@ from fleet.report.sheet import Column, Sheet
 from fleet.results.stored import Run
 
 _GAP = 2
-_NAME_WIDTH = 14
+_NAME_WIDTH = 10
 """Names are folded down to this width, if that keeps a table in one piece."""
 _CELL_WIDTH = 28
 _REMARK_LENGTH = 600
@@ -39,24 +39,39 @@ def show_run(run: Run) -> None:
 def print_sheet(out: Console, sheet: Sheet) -> None:
     """Columns that do not fit go on in a further table, so that no figure is ever cut."""
     rank_width = max((len(line.rank) for line in sheet.lines), default=0)
-    texts = [sheet.subject, *(text for line in sheet.lines for text in (line.name, line.detail or ""))]
-    longest = max(cell_len(_line(text)) for text in texts)
     room = out.width - (rank_width + _GAP if rank_width else 0)
-    for columns in _pieces(sheet.columns, room - min(longest, _NAME_WIDTH)):
+    narrowest = min(_widest([sheet.subject, *(line.name for line in sheet.lines)]), _NAME_WIDTH)
+    for number, columns in enumerate(_pieces(sheet.columns, room - narrowest)):
+        spare = max(room - sum(_width(column) + _GAP for column in columns), 1)
+        names = _names(sheet, spare, with_details=number == 0)
+        width = _widest([sheet.subject, *(text for name in names for text in name.plain.splitlines())])
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         if rank_width:
             table.add_column("#", justify="right", width=rank_width)
-        spare = room - sum(_width(column) + _GAP for column in columns)
-        table.add_column(Text(_line(sheet.subject)), width=max(min(longest, spare), 1), overflow="fold")
+        table.add_column(Text(_line(sheet.subject)), width=min(width, spare), overflow="fold")
         for column in columns:
             title, width = Text(_line(column.title)), _width(column)
             table.add_column(title, justify="right" if column.numeric else "left", width=width, overflow="fold")
         for index, line in enumerate(sheet.lines):
-            name = Text.assemble(_line(line.name), (f"\n{_line(line.detail)}" if line.detail else "", "dim"))
-            cells = [name, *(Text(_line(column.cells[index])) for column in columns)]
+            cells = [names[index], *(Text(_line(column.cells[index])) for column in columns)]
             table.add_row(*([line.rank] if rank_width else []), *cells, style="yellow" if line.muted else None)
         out.print()
         out.print(table)
+
+
+def _names(sheet: Sheet, room: int, with_details: bool) -> list[Text]:
+    """A line's detail goes beside its name if there is room, and else beneath it."""
+    names = [Text(_line(line.name)) for line in sheet.lines]
+    longest = max((name.cell_len for name in names), default=0)
+    beside = longest + _GAP + _widest(_line(line.detail or "") for line in sheet.lines) <= room
+    for name, line in zip(names, sheet.lines, strict=True):
+        if with_details and line.detail:
+            name.append(" " * (longest + _GAP - name.cell_len) if beside else "\n").append(_line(line.detail), "dim")
+    return names
+
+
+def _widest(texts: Iterable[str]) -> int:
+    return max(map(cell_len, texts), default=0)
 
 
 def _pieces(columns: tuple[Column, ...], room: int) -> Iterator[list[Column]]:
@@ -70,7 +85,7 @@ def _pieces(columns: tuple[Column, ...], room: int) -> Iterator[list[Column]]:
 
 
 def _width(column: Column) -> int:
-    return min(max(cell_len(_line(text)) for text in (*column.title.split(), *column.cells)), _CELL_WIDTH)
+    return min(_widest(map(_line, (*column.title.split(), *column.cells))), _CELL_WIDTH)
 
 
 def _line(text: str) -> str:

@@ -83,7 +83,7 @@ def leaderboard(board: Sequence[Entry], with_metrics: bool = True) -> Sheet:
     columns = [
         column("Passed", lambda e: f"{e.passed}/{e.attempts}"),
         scored("Pass rate", lambda e: figures.percent(e.pass_rate), "incomplete"),
-        scored("95% interval", lambda e: figures.interval(e.pass_rate_ci)),
+        scored("95% CI", lambda e: figures.interval(e.pass_rate_ci)),
         *([scored("Mean reward", lambda e: figures.share(e.mean_reward))] if has_partial_rewards(board) else []),
         column("Latency p50", lambda e: figures.seconds(e.latency_s.p50 if e.latency_s else None)),
         column("Latency p95", lambda e: figures.seconds(e.latency_s.p95 if e.latency_s else None)),

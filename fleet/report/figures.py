@@ -24,7 +24,10 @@ def percent(value: float | None) -> str:
 
 
 def interval(bounds: tuple[float, float]) -> str:
-    return f"{bounds[0]:.1f}–{bounds[1]:.1f}"
+    """In percent; tenths only where the interval is narrow enough for them to matter."""
+    low, high = bounds
+    digits = 1 if high - low < 5 else 0
+    return f"{low:.{digits}f}–{high:.{digits}f}"
 
 
 def seconds(value: float | None) -> str:

@@ -26,10 +26,10 @@ _SCRIPTS = ("dom.js", "store.js", "media.js", "trajectory.js", "detail.js", "gri
 
 def write_report(runs: Sequence[Run], path: Path) -> None:
     with atomic(path) as file:
-        file.writelines(page(runs, scratch=path.parent))
+        file.writelines(export(runs, scratch=path.parent))
 
 
-def page(runs: Sequence[Run], scratch: Path | None = None) -> Iterator[bytes]:
+def export(runs: Sequence[Run], scratch: Path | None = None) -> Iterator[bytes]:
     """The file, piece by piece. Rows wait in `scratch` while they are compared, since the tables come before them."""
     attachments = Attachments()
     style = "".join((_PAGE / name).read_text("utf-8") for name in _STYLES)

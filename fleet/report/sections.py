@@ -31,7 +31,7 @@ def sections(chapter: Chapter) -> list[Section]:
     first = Section(
         "leaderboard",
         "Leaderboard",
-        f"{ranked}The 95% interval is how far the pass rate could move on other cases of this kind.",
+        f"{ranked}The 95% confidence interval (CI) says how far a pass rate could move on other such cases.",
         _filled(Exhibit(every, chapter.pairs, folded=True)),
     )
     others = [

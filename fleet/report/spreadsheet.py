@@ -1,0 +1,47 @@
+"""Every row as CSV, in which no text can become a formula."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from fleet.analysis.reviews import read_reviews
+from fleet.report.clipping import clip
+from fleet.results.rows import ROW_TYPES
+from fleet.results.stored import Run
+
+# OWASP's list for CSV injection, with the full-width signs that some East Asian spreadsheets also take.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00]*[=+\-@＝＋－＠]")
+# Excel ends a cell at 32,767 UTF-16 units and reads what is left as new cells, in which a formula would count.
+_LONGEST_CELL = 16_000
+
+
+def export(runs: Sequence[Run]) -> Iterator[bytes]:
+    fields = dict.fromkeys(name for run in runs for name in ROW_TYPES[run.summary.modality].model_fields)
+    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
+    yield "\ufeff".encode() + _record(["run_id", "suite", *fields, "review", "review_note"])
+    for run in runs:
+        reviews = {(r.agent, r.id, r.attempt): (r.verdict, r.note) for r in read_reviews(run.folder)}
+        for row in run.rows:
+            values = row.model_dump(mode="json")
+            review = reviews.get((row.agent, row.id, row.attempt), (None, None))
+            yield _record([run.summary.run_id, run.summary.suite, *map(values.get, fields), *review])
+
+
+def _record(values: Iterable[Any]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(map(_cell, values))
+    return line.getvalue().encode()
+
+
+def _cell(value: Any) -> str | float | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | dict):
+        value = json.dumps(value, ensure_ascii=False) if value else None
+    if isinstance(value, str):
+        text = clip(value, _LONGEST_CELL)
+        return f"'{text}" if _FORMULA.match(text) else text
+    return value  # type: ignore[no-any-return]
