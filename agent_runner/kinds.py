@@ -3,4 +3,6 @@
 KINDS = {
     "http": "agent_runner.context",
     "command": "agent_runner.command",
+    "trial": "agent_runner.trial",
+    "code": "agent_runner.code",
 }
