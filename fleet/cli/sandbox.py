@@ -117,7 +117,7 @@ def down(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = Fals
     with _session(vmids, inventory) as (chosen, ansible):
         from fleet.cluster import manage
 
-        outcomes = manage.take_down(chosen, ansible.inventory(), say)
+        outcomes = manage.take_down(chosen, ansible.inventory())
     _show(outcomes, json)
 
 

@@ -1,7 +1,6 @@
 """One leased sandbox, as Proxmox sees it: made, started, rolled back, snapshotted, destroyed."""
 
 import math
-from collections.abc import Callable
 
 from fleet.cluster import guests, host_keys
 from fleet.cluster.declaration import Declaration, Source
@@ -20,7 +19,7 @@ POWER_S = 90.0
 
 
 class Container:
-    def __init__(self, guard: Guard, declared: Declaration, say: Callable[[str], None]) -> None:
+    def __init__(self, guard: Guard, declared: Declaration) -> None:
         self.declared = declared
         self.proxmox = guard.proxmox
         self.lease = Lease(guard, declared.vmid)
@@ -32,7 +31,6 @@ class Container:
         """Its present state is clean, and is yet to be recorded as such."""
         self._source: str | None = None
         self._guard = guard
-        self._say = say
 
     def take(self, guest: Guest) -> None:
         """Lease it, and only then learn its state, which its last holder may have changed until a moment ago."""
@@ -59,8 +57,6 @@ class Container:
         with self.lease.turn:
             if self.lease.guest:
                 self.destroy()
-            else:
-                self._say(f"Making sandbox {self.declared.vmid} from {source}")
             make(self.lease, self.declared, recipe)
         self.known_hosts.unlink(missing_ok=True)
         self._source, self.needs_making, self.unsealed = str(source), False, True

@@ -7,7 +7,7 @@ from fleet.cluster import guests
 from fleet.cluster.container import Container
 from fleet.cluster.guests import Config
 from fleet.cluster.waiting import polls
-from fleet.errors import FleetError, HostLost, InputError
+from fleet.errors import FleetError, HostLost, InputError, OutageError
 from fleet.hosts.shell import Completed, Shell
 from fleet.sandbox.machine import Shape
 
@@ -66,7 +66,7 @@ class ProxmoxMachine:
             container.roll_back()
             container.resize(shape)
             self.bring_up()
-        except FleetError as error:
+        except OutageError as error:
             self._ready = False
             raise HostLost(str(error)) from None
         return "rollback"

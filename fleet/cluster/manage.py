@@ -87,13 +87,13 @@ def with_machines(
         leased.release()
 
 
-def take_down(vmids: Sequence[int], inventory: Inventory, say: Say) -> list[Outcome]:
+def take_down(vmids: Sequence[int], inventory: Inventory) -> list[Outcome]:
     asked = _request(vmids, inventory)
     surveys = asked.surveys()
     for one, found in surveys:
         if found and found.made and found.config.protected:
             raise Refused(f"Sandbox {one.vmid} has its protection switched on. Switch it off if it may be destroyed.")
-    with leasing(asked, surveys, say) as leased:
+    with leasing(asked, surveys) as leased:
         outcomes = for_each(
             lambda one: _attempt(one.declared.name, one.declared.vmid, lambda: _take_down(one)), leased.containers
         )

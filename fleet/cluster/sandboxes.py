@@ -82,13 +82,13 @@ def request(vmids: Sequence[int], selection: Selection, inventory: Inventory, ag
 
 
 @contextmanager
-def leasing(asked: Request, surveys: Sequence[tuple[Declaration, Survey | None]], say: Say) -> Iterator[Leased]:
+def leasing(asked: Request, surveys: Sequence[tuple[Declaration, Survey | None]]) -> Iterator[Leased]:
     """Lease those that exist. If that or the body fails, all are released."""
     for one, found in surveys:
         if found:
             asked.guard.check(one.vmid, found.config)
             asked.guard.check_free(one.vmid, found.config)
-    leased = Leased([Container(asked.guard, one, say) for one, _ in surveys], asked.seen)
+    leased = Leased([Container(asked.guard, one) for one, _ in surveys], asked.seen)
     try:
         existing = [(box, found) for box, (_, found) in zip(leased.containers, surveys, strict=True) if found]
         for_each(lambda pair: pair[0].take(pair[1].guest), existing)
@@ -123,6 +123,9 @@ def acquire(
         if not adopt([f"{vmid} ({found.config.hostname})" for vmid, found in strangers.items()]):
             raise Refused("Nothing was adopted or changed.")
         guard.adopting.update(strangers)
-    with leasing(asked, surveys, say) as leased:
-        for_each(lambda one: one.make(one.declared.source), [one for one in leased.containers if one.needs_making])
+    with leasing(asked, surveys) as leased:
+        missing = [container for container in leased.containers if container.needs_making]
+        for container in missing:
+            say(f"Making sandbox {container.declared.vmid} from {container.declared.source}")
+        for_each(lambda container: container.make(container.declared.source), missing)
     return leased

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.support.cluster import Sandboxes
+
+
+@pytest.fixture
+def boxes(proxmox):
+    held = Sandboxes(proxmox)
+    yield held
+    proxmox.clear_faults()
+    for vmid in list(proxmox.guests):
+        proxmox.unlock(vmid)
+    held.release()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    for name in ("guard.LOCK_S", "lease.RELEASE_S", "machine.BOOT_S", "machine.AWAKE_S"):
+        monkeypatch.setattr(f"fleet.cluster.{name}", 0.5)

@@ -1,0 +1,67 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from fleet.cluster.declaration import declare
+from fleet.cluster.roster import Roster
+from fleet.files import shipped
+from fleet.hosts.ansible import Ansible
+from tests.support.cluster import READY
+
+
+@pytest.fixture
+def init(tmp_path):
+    def run(*arguments):
+        command = [sys.executable, "-m", "fleet", "init", *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def test_init_writes_an_inventory_that_ansible_reads_and_never_replaces_it(proxmox, init, tmp_path):
+    for vmid, name in {200: "twin", 201: "twin", 202: "no", 203: "agents", 204: "007"}.items():
+        proxmox.add_container(vmid, name)
+    proxmox.add_container(205, "box", **READY)
+    proxmox.add_container(206, "off", running=False)
+    proxmox.add_vm(300)
+    proxmox.add_template(9000)
+    proxmox.samples.clear()
+    done = init("--json", "--endpoint", "http://litellm.example:4000/?key=hush")
+    assert json.loads(done.stdout)["agents"] == [200, 201, 202, 203, 204]
+    path = tmp_path / "inventory/hosts.yml"
+    written = path.read_text()
+    assert "hush" not in written and proxmox.secret not in written
+    with Ansible(path) as ansible:
+        roster = Roster(ansible.inventory())
+    assert [entry.name for entry in roster.agents.values()] == ["twin-200", "twin-201", "no", "agents-203", "ct204"]
+    assert declare(roster.sandboxes[205], None).source == 9000
+    assert not proxmox.writes()
+    assert init().returncode == 2
+    assert path.read_text() == written
+
+
+def test_init_only_suggests_sandboxes(proxmox, init, tmp_path):
+    proxmox.add_container(200, "planner")
+    proxmox.add_container(201, "mail")
+    assert init("--vmids", "200").returncode == 0
+    written = (tmp_path / "inventory/hosts.yml").read_text()
+    groups = yaml.safe_load(written)
+    assert (groups["agents"]["hosts"], groups["sandboxes"]["hosts"]) == ({"planner": {"vmid": 200}}, None)
+    assert "# sandbox-202: {vmid: 202}" in written
+
+
+def test_init_shows_the_fingerprint_to_pin(proxmox, init, tmp_path, monkeypatch):
+    monkeypatch.delenv("PROXMOX_CA_PATH")
+    done = init()
+    assert done.returncode == 2 and f"PROXMOX_FINGERPRINT={proxmox.fingerprint}" in done.stderr
+    assert not (tmp_path / "inventory").exists()
+
+
+def test_the_example_inventory_is_sound():
+    with Ansible(shipped("inventory") / "hosts.example.yml") as ansible:
+        roster = Roster(ansible.inventory())
+    assert list(roster.agents) == [200, 201, 202, 203]
+    assert [declare(entry, None).source for entry in roster.sandboxes.values()] == [9000, 9000]
