@@ -6,6 +6,7 @@ from itertools import combinations
 from operator import sub
 
 from fleet.analysis.comparison import Comparison, Difference, Disagreement, Standing, SuiteComparison
+from fleet.analysis.pairing import REWARD, Pair, difference
 from fleet.analysis.scores import Scores, score
 from fleet.analysis.standings import standing
 from fleet.analysis.statistics import ALPHA, Paired, holm, paired
@@ -43,8 +44,12 @@ class _Sitting:
         first = next(iter(complete.values()), {})
         shared = [case for case in first if all(case in cases for cases in complete.values())]
         rewards = {name: [cases[case].mean_reward for case in shared] for name, cases in complete.items()}
+        attempts = {name: [cases[case].attempts for case in shared] for name, cases in complete.items()}
         self.tests: dict[_Pair, Paired] = {
-            (a, b): paired(map(sub, rewards[a], rewards[b])) for a, b in combinations(complete, 2)
+            (a, b): paired(map(sub, rewards[a], rewards[b]))
+            if attempts[a] == attempts[b]
+            else difference([Pair(self.summary.suite, self.scores[b], self.scores[a])], REWARD)
+            for a, b in combinations(complete, 2)
         }
 
     def conclude(self, adjusted: Mapping[_Pair, float]) -> SuiteComparison:
@@ -58,7 +63,7 @@ class _Sitting:
                 losses=test.losses,
                 p_value=test.p_two_sided,
                 p_adjusted=adjusted[better, worse],
-                real=adjusted[better, worse] < ALPHA,
+                real=adjusted[better, worse] < ALPHA and test.p_higher < test.p_lower,
                 detectable=test.detectable(),
             )
             for (better, worse), test in self.tests.items()

@@ -28,9 +28,11 @@ def _open_whole(name: str | Path, out: Path) -> Run:
 
         if is_job(path):
             return read_job(path)
-    if path.is_dir() and not (path / CONFIG).is_file() and any(path.glob(f"????-??-??/*/*/{CONFIG}")):
-        return load("latest", path)
-    return load(name, out)
+    # An arm of an experiment is a results folder of its own.
+    inside = sorted(config.parent for config in path.glob(f"????-??-??/*/*/{CONFIG}"))
+    if len(inside) > 1:
+        raise InputError(f"{path} holds {len(inside)} runs. Name one of them, such as {inside[-1]}")
+    return load(inside[0] if inside else name, out)
 
 
 def is_foreign(run: Run) -> bool:
@@ -50,7 +52,8 @@ def only(run: Run, wanted: str) -> Run:
         raise InputError(f"{run.folder} has no agent {wanted!r}. It has {some([h.agent for h in hosts], 30)}.")
     if run.summary.settings.shard:
         chosen = [host for host in hosts if any(host.profile == one.profile for one in chosen)]
-    summary = run.summary.model_copy(update={"hosts": tuple(chosen)})
+    status = "complete" if all(host.status == "complete" for host in chosen) else run.summary.status
+    summary = run.summary.model_copy(update={"hosts": tuple(chosen), "status": status})
     return replace(run, summary=summary, rows=_RowsOf(run.rows, frozenset(host.agent for host in chosen)))
 
 

@@ -3,7 +3,8 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from fleet.results.rows import Row
 from fleet.results.stored import Run
@@ -22,6 +23,8 @@ class CaseScore:
     timeouts: int = 0
     timed: int = 0
     wall_s: float = 0.0
+    earlier: list[tuple[float, int]] | None = None
+    """The totals of reward and timeouts as they stood after each attempt but the last."""
 
     @property
     def mean_reward(self) -> float:
@@ -39,6 +42,21 @@ class CaseScore:
     def flaky(self) -> bool:
         return 0 < self.passes < self.attempts
 
+    def count(self, reward: float, timeouts: int) -> None:
+        if self.attempts:
+            self.earlier = self.earlier or []
+            self.earlier.append((self.reward, self.timeouts))
+        self.attempts += 1
+        self.reward += reward
+        self.timeouts += timeouts
+
+    def first(self, attempts: int) -> "CaseScore":
+        """The reward and timeouts of the first `attempts` attempts."""
+        if not self.earlier or attempts >= self.attempts:
+            return self
+        reward, timeouts = self.earlier[attempts - 1]
+        return replace(self, attempts=attempts, reward=reward, timeouts=timeouts)
+
 
 @dataclass
 class Scores:
@@ -52,6 +70,7 @@ class Scores:
     rows: int = 0
     passed: int = 0
     evidenced: int = 0
+    """Rows that were graded and have all of their required evidence."""
     priced: int = 0
     known_cost_usd: float = 0.0
     failures: Counter[str] = field(default_factory=Counter)
@@ -69,7 +88,7 @@ class Scores:
 
     @property
     def complete(self) -> bool:
-        if self.errors or not self.rows or self.evidenced < self.rows:
+        if not self.rows or self.evidenced < self.rows:
             return False
         # A sharded host that was lost left no gap if the others took its cases.
         return len(self.hosts) > 1 or self.hosts[0].status == "complete"
@@ -85,7 +104,6 @@ class Scores:
 
     def add(self, row: Row) -> None:
         self.rows += 1
-        self.evidenced += row.evidence_complete
         if row.cost_usd is not None:
             self.priced += 1
             self.known_cost_usd += row.cost_usd
@@ -94,14 +112,13 @@ class Scores:
         if row.status == "error":
             self.ungraded[row.id, row.category] += 1
             return
+        self.evidenced += row.evidence_complete
         case = self.cases.get(row.id)
         if case is None:
             case = self.cases[row.id] = CaseScore(row.category, (row.priority or "").strip().upper() == "P0")
         self.passed += row.passed
-        case.attempts += 1
         case.passes += row.passed
-        case.reward += row.reward or 0.0
-        case.timeouts += timed_out(row)
+        case.count(row.reward or 0.0, timed_out(row))
         if row.wall_s is not None:
             case.timed += 1
             case.wall_s += row.wall_s
@@ -148,10 +165,9 @@ def pool(agents: Sequence[Scores]) -> Scores:
         whole.ttft_s += agent.ttft_s
         for name, case in agent.cases.items():
             into = whole.cases.setdefault(name, CaseScore(case.category, case.p0))
-            into.attempts += case.attempts
+            for before, after in pairwise([(0.0, 0), *(case.earlier or ()), (case.reward, case.timeouts)]):
+                into.count(after[0] - before[0], after[1] - before[1])
             into.passes += case.passes
-            into.reward += case.reward
-            into.timeouts += case.timeouts
             into.timed += case.timed
             into.wall_s += case.wall_s
     return whole

@@ -19,6 +19,7 @@ _BY_LIMIT = {
     "truncated": "context",
     "timeout": "runtime-feedback",
     "exit": "runtime-feedback",
+    "budget": "runtime-feedback",
     "loop": "model-ceiling",
 }
 _BY_CHECK = {"allowed_mutations": "permission", "tool_call": "tool-contract", "json_schema": "tool-contract"}

@@ -1,0 +1,112 @@
+"""`fleet compare`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleet.cli.output import Json, Out, console, plain, print_json
+
+if TYPE_CHECKING:
+    from fleet.analysis.comparison import Comparison
+
+_SHOWN = 15
+_ALL_PAIRS_UP_TO = 10
+
+
+def command(
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="RUN...",
+            help="Runs, Harbor job folders, or single agents as RUN@AGENT; or a folder of experiments. "
+            "Default: latest.",
+        ),
+    ] = None,
+    metric: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="SCRIPT", help="Aggregate each agent's rewards with `SCRIPT -i IN -o OUT`. May repeat."),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every pair and every disagreement.")] = False,
+    out: Out = Path("results"),
+    json: Json = False,
+) -> None:
+    """Show agents side by side, and say which differences are real.
+
+    \b
+    Examples:
+      fleet compare
+      fleet compare before after
+      fleet compare latest --metric p90_reward.py --json
+      fleet compare results/experiments
+    """
+    from fleet.analysis import open_run
+    from fleet.analysis.commands import with_metrics
+    from fleet.analysis.compare import compare
+    from fleet.errors import InputError
+    from fleet.experiment.climb import climb, experiments_in
+
+    names = list(dict.fromkeys(runs or ["latest"]))
+    found = [experiments_in(Path(name)) for name in names]
+    if any(found):
+        if not all(found) or metric:
+            raise InputError("Experiments are compared only with experiments, and without --metric. Give runs instead.")
+        steps = climb([folder for folders in found for folder in folders])
+        if json:
+            print_json(steps.model_dump(mode="json"))
+        else:
+            from fleet.cli.comparison_sheets import climb_sheet
+            from fleet.cli.tables import print_sheet
+
+            print_sheet(console(), climb_sheet(steps.steps))
+        return
+
+    opened = [open_run(name, out) for name in names]
+    comparison = with_metrics(compare(opened), opened, metric or ())
+    if json:
+        print_json(comparison.model_dump(mode="json"))
+    else:
+        show_comparison(comparison, everything)
+    if not all(agent.complete for suite in comparison.suites for agent in suite.standings):
+        raise typer.Exit(3)
+
+
+def show_comparison(comparison: "Comparison", everything: bool = False) -> None:
+    from rich.text import Text
+
+    from fleet.analysis.wording import counted, some
+    from fleet.cli import comparison_sheets as sheets
+    from fleet.cli.tables import print_sheet
+
+    out = console()
+
+    def remark(text: str, style: str = "") -> None:
+        out.print(Text(" ".join(plain(text).split()), style))
+
+    for suite in comparison.suites:
+        agents = suite.standings
+        out.print()
+        remark(f"{suite.suite} · {counted(agents[0].cases, 'case')} · {counted(len(agents), 'agent')}", "bold")
+        every_pair = everything or len(suite.differences) <= _ALL_PAIRS_UP_TO
+        for sheet in (
+            sheets.quality_sheet(suite),
+            sheets.speed_sheet(suite),
+            sheets.metrics_sheet(suite),
+            sheets.categories_sheet(suite),
+            sheets.failures_sheet(suite),
+            sheets.disagreements_sheet(suite, None if everything else _SHOWN),
+            sheets.differences_sheet([d for d in suite.differences if every_pair or d.better == agents[0].name]),
+        ):
+            if sheet.columns:
+                print_sheet(out, sheet)
+        out.print()
+        if not everything and len(suite.disagreements) > _SHOWN:
+            remark(f"The agents disagree on {len(suite.disagreements):,} cases. --all lists them.")
+        if flaky := list(dict.fromkeys(case for agent in agents for case in agent.flaky)):
+            remark(f"Flaky for at least one agent: {some(flaky, len(flaky) if everything else 10)}.")
+        if twins := [f"{agent.name} (as {agent.same_profile_as})" for agent in agents if agent.same_profile_as]:
+            remark(f"The same profile on another host: {some(twins)}.")
+        for finding in suite.findings:
+            remark(finding)
+    for warning in comparison.warnings:
+        remark(warning, "yellow")

@@ -1,0 +1,142 @@
+"""An experiment file: a hypothesis, suites, a baseline and one change."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+
+from fleet.analysis.variables import counted_among
+from fleet.errors import InputError
+from fleet.results.config import Settings, TaskAgent
+from fleet.suite.documents import read_document
+from fleet.suite.draft import explain
+from fleet.suite.scalars import Amount, Count, Filled, JsonObject, Numeric, Part, Text, Texts, as_list, as_text
+from fleet.suite.spelling import near_miss
+from fleet.wire.endpoint import parse_endpoint
+
+_OTHER_NAMES = {"suite": "suites", "candidate": "change", "qc_commands": "qc", "id": "name"}
+
+Words = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
+Vmids = Annotated[Filled, BeforeValidator(lambda value: ",".join(str(as_text(item)) for item in as_list(value)))]
+
+
+def _renamed(fields: Any, model: type[Part], names: dict[str, str]) -> Any:
+    if not isinstance(fields, dict):
+        return fields
+    found = {}
+    for written, value in fields.items():
+        name = names.get(written, written)
+        if name in found:
+            raise ValueError(f'gives "{name}" twice, once as "{written}"')
+        if name not in model.model_fields:
+            meant = near_miss(name, model.model_fields)
+            known = f'write "{meant}"' if meant else f"the fields are {', '.join(model.model_fields)}"
+            raise ValueError(f'has no field "{written}"; {known}')
+        found[name] = value
+    return found
+
+
+class Overrides(Part):
+    """Parts of a profile, with or without the inventory's `fleet_` prefix. What is left out is the inventory's."""
+
+    model: Filled | None = None
+    system_prompt: Text | None = None
+    params: JsonObject = Field(default_factory=dict)
+    command: Words | None = None
+    setup: Text | None = None
+    version_command: Words | None = None
+    live: bool | None = None
+    endpoint: Filled | None = None
+    api_key_env: Filled | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelling(cls, fields: Any) -> Any:
+        return _renamed(fields, cls, {f"fleet_{name}": name for name in cls.model_fields})
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def public(self) -> dict[str, Any]:
+        """Without the credentials that the endpoint's URL may hold."""
+        return self.given() | ({"endpoint": parse_endpoint(self.endpoint).url} if self.endpoint else {})
+
+
+class Budget(Part):
+    max_cost_per_pass: Amount | None = None
+
+
+class Plan(Part):
+    name: Filled
+    hypothesis: Filled
+    suites: Annotated[Texts, Field(min_length=1)]
+    baseline: Overrides = Overrides()
+    change: Overrides
+    repeats: Annotated[Count, Field(le=1000)] = 3
+    qc: Texts = ()
+    qc_timeout: Annotated[float, Field(gt=0), Numeric] = 600
+    budget: Annotated[Budget, BeforeValidator(lambda v: v if isinstance(v, dict) else {"max_cost_per_pass": v})] = (
+        Budget()
+    )
+
+    inventory: Filled | None = None
+    vmids: Vmids | None = None
+    hosts: Filled | None = None
+    local: Annotated[Count, Field(le=128)] | None = None
+    sandboxes: Vmids | None = None
+
+    timeout: Annotated[float, Field(gt=0, le=86400), Numeric] | None = None
+    concurrency: Annotated[Count, Field(le=1024)] | None = None
+    max_retries: Annotated[int, Field(ge=0, le=20), Numeric] | None = None
+    stream: bool | None = None
+    shard: bool | None = None
+    mix_models: bool | None = None
+    agent: TaskAgent | None = None
+    max_steps: Annotated[Count, Field(le=10_000)] | None = None
+    max_task_tokens: Count | None = None
+    judge_model: Filled | None = None
+    stt_model: Filled | None = None
+    vision_model: Filled | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spelling(cls, fields: dict[str, Any]) -> Any:
+        fields = {name: value for name, value in fields.items() if value is not None}
+        if "max_cost_per_pass" in fields and "budget" not in fields:
+            fields["budget"] = fields.pop("max_cost_per_pass")
+        return _renamed(fields, cls, _OTHER_NAMES)
+
+    def settings(self) -> Settings:
+        return Settings(**{name: value for name, value in self if name in Settings.model_fields and value is not None})
+
+    def candidate(self) -> Overrides:
+        """The baseline with the change made. A changed parameter leaves the others as they are."""
+        fields = self.baseline.given() | self.change.given()
+        if "params" in fields:
+            fields["params"] = self.baseline.params | self.change.params
+        return Overrides(**fields)
+
+    def variables(self) -> list[str]:
+        """What the change changes, counted as the gate will count it."""
+        before, after = (
+            {**{f"params.{name}": value for name, value in arm.params.items()}, **arm.given(), "params": None}
+            for arm in (self.baseline, self.candidate())
+        )
+        unset = object()
+        changed = [name for name, value in after.items() if before.get(name, unset) != value]
+        return counted_among([name for name in changed if name not in ("api_key_env", "version_command")])
+
+
+def read_plan(path: Path) -> Plan:
+    document = read_document(path)
+    if not isinstance(document, dict):
+        raise InputError(f'{path} is not an experiment: that is an object with "hypothesis", "suites" and "change".')
+    try:
+        named = document.get("name") is not None or document.get("id") is not None
+        plan = Plan.model_validate(document if named else document | {"name": path.stem})
+    except ValidationError as error:
+        cause = explain(error)
+        raise InputError(f"{path}{':' if cause.startswith(chr(34)) else ''} {cause}.") from None
+    if not plan.variables():
+        raise InputError(f'{path}: "change" changes nothing. Give it one field that differs from the baseline.')
+    return plan
