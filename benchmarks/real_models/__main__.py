@@ -12,11 +12,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fleet.errors import InputError, OutageError
-
 from benchmarks.real_models.install import environment, say
 from benchmarks.real_models.scores import TRIALS, print_scores
 from benchmarks.real_models.stack import MODELS, backend, started
+from fleet.errors import InputError, OutageError
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -27,7 +26,7 @@ def _parser() -> argparse.ArgumentParser:
         "--suite", action="append", choices=suites, metavar="NAME", help="score only this suite; may repeat"
     )
     parser.add_argument("--host", default="127.0.0.1", help="the proxy's address, such as the lab's LAB_ADDRESS")
-    parser.add_argument("--threads", type=int, help="threads for each llama.cpp model (half the cores)")
+    parser.add_argument("--threads", type=int, help="threads for each llama.cpp model (half the cores; all for vision)")
     parser.add_argument("--out", type=Path, default=Path("results"), help="results folder (results)")
     parser.add_argument("--setup-only", action="store_true", help="download and install, and start nothing")
     parser.add_argument("command", nargs="*")

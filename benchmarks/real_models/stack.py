@@ -11,11 +11,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from pathlib import Path
 
-from fleet.errors import OutageError
-
 from benchmarks.real_models.install import HOME, checkpoint, converted, environment, say
 from fleet.demo.model import prepare
 from fleet.demo.server import ServerSettings, running
+from fleet.errors import OutageError
 
 HERE = Path(__file__).parent
 MODELS = {
@@ -80,7 +79,8 @@ def backend(name: str, threads: int | None = None) -> AbstractContextManager[str
             return llama(prepare(lambda _: None, "smollm2-360m"), slots=2, context=4096, chat_template=template)
         case "vision":
             repository = f"HuggingFaceTB/{MODELS[name]}"
-            projector = converted(repository, "vision-projector.gguf", "--mmproj", "--outtype", "f16")
+            projector = converted(repository, "vision-projector.gguf", "--mmproj", "--outtype", "q8_0")
+            threads = threads or os.cpu_count()  # Encoding an image takes seconds, while all else waits.
             return llama(converted(repository, "vision.gguf", "--outtype", "q8_0"), projector=str(projector))
         case "embed":
             weights = converted(f"sentence-transformers/{MODELS[name]}", "embed.gguf", "--outtype", "f16")
