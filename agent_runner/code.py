@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import marshal
 import os
 import re
@@ -9,9 +10,10 @@ import shutil
 import sys
 import tempfile
 import time
-from typing import Any
+from types import CodeType
+from typing import Any, cast
 
-from agent_runner import confine
+from agent_runner import confine, kernel
 from agent_runner.context import Context
 from agent_runner.languages import LANGUAGES
 from agent_runner.process import run_process
@@ -35,7 +37,14 @@ _ENVIRONMENT = {
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",  # A small container has no ICU.
     "DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY": "0",
 }
-_SUPERVISOR = "import sys; sys.path.insert(0, sys.argv[1]); from agent_runner.confine import main; main()"
+# Its modules arrive compiled: importing them from the zipapp would compile them again for every snippet.
+_SUPERVISOR = """import marshal, sys
+modules, order = marshal.loads(sys.stdin.buffer.read())
+package = sys.modules["agent_runner"] = type(sys)("agent_runner")
+for name, code in modules:
+    setattr(package, name, type(sys)(name))
+    exec(code, vars(getattr(package, name)))
+package.confine.main(*order)"""
 _GRACE_S = 30
 _working: set[str] = set()
 
@@ -83,9 +92,9 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
 
     argv, allowed = [program, *language.argv[1:], script], timeout + language.start_s
     with tempfile.TemporaryFile(dir=folder) as report:
-        order = marshal.dumps((argv, {**_ENVIRONMENT, "PATH": path}, files, proof, allowed, report.fileno()))
-        supervisor = [sys.executable, "-ISc", _SUPERVISOR, os.path.dirname(os.path.dirname(confine.__file__))]
-        done = run_process(supervisor, order, allowed + _GRACE_S, {}, "/", OUTPUT, pass_fds=[report.fileno()])
+        order = (argv, {**_ENVIRONMENT, "PATH": path}, files, proof, allowed, report.fileno())
+        supervisor, stdin = [sys.executable, "-ISc", _SUPERVISOR], marshal.dumps((_compiled(), order))
+        done = run_process(supervisor, stdin, allowed + _GRACE_S, {}, "/", OUTPUT, pass_fds=[report.fileno()])
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 
@@ -102,6 +111,12 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
         record["stderr"] = f"{stderr}\nThe code was ended for using more than {confine.MEMORY >> 20} MiB of memory."
     exit_code, proved = map(int, details.split())
     return {**record, "exit_code": exit_code, "reached_end": None if test is None else bool(proved)}
+
+
+@functools.lru_cache(maxsize=None)
+def _compiled() -> list[tuple[str, CodeType]]:
+    modules = {"kernel": kernel, "confine": confine}
+    return [(name, cast("Any", module.__loader__).get_code(module.__name__)) for name, module in modules.items()]
 
 
 def _source(text: str) -> bytes:

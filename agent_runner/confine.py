@@ -1,11 +1,10 @@
-"""Run one snippet in namespaces of its own. This is a process to itself, started for each snippet, so it imports little.
+"""Run one snippet in namespaces of its own. This is a process started for each snippet, so it imports little.
 
 It stays outside as the supervisor. Its child is process 1 inside, whose end is the end of all that the snippet began.
 """
 
 from __future__ import annotations
 
-import marshal
 import os
 import resource
 import select
@@ -18,6 +17,7 @@ MEMORY, PROCESSES, FILE_SIZE, DISK = 1 << 30, 128, 64 << 20, 128 << 20
 
 _NOBODY = 65534
 _SCRATCH = ("/tmp", "/var/tmp", "/run", "/dev/shm")
+_LEFT_ALONE = tuple(f"{folder}/" for folder in ("/proc", "/sys", "/dev", *_SCRATCH))
 _KEPT_FLAGS = {b"nosuid": kernel.NO_SETUID, b"nodev": kernel.NO_DEVICES, b"noexec": kernel.NO_EXEC}
 _LIMITS = {
     # Not RLIMIT_AS: PowerShell's runtime reserves far more address space than it ever uses.
@@ -30,9 +30,10 @@ _LIMITS = {
 _SET_INTERFACE_FLAGS, _INET, _DATAGRAM, _SIGPIPE, _SIGXFSZ = 0x8914, 2, 2, 13, 25
 
 
-def main() -> None:
+def main(
+    argv: list[str], env: dict[str, str], files: dict[str, bytes], proof: str, timeout: float, report: int
+) -> None:
     """The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`), its code and the proof."""
-    argv, env, files, proof, timeout, report = marshal.loads(sys.stdin.buffer.read())
     os.set_inheritable(report, False)
     try:
         kernel.prctl(kernel.PARENT_DEATH_SIGNAL, kernel.KILL)
@@ -80,10 +81,9 @@ def _make_read_only() -> None:
     mounts = {f[4]: f[5] for f in map(bytes.split, kernel.read("/proc/self/mountinfo").splitlines())}
     for escaped, listed in mounts.items():
         folder, options = os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")), listed.split(b",")
-        if b"ro" not in options and not f"{folder}/".startswith(("/proc/", "/sys/", *(f"{s}/" for s in _SCRATCH))):
+        if b"ro" not in options and not folder.startswith(_LEFT_ALONE) and folder not in ("/proc", "/sys"):
             kept = sum(_KEPT_FLAGS.get(option, 0) for option in options)
-            if not folder.startswith("/dev/"):
-                kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)
+            kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)
 
 
 def _supervise(first: int, alive: int, proc: int, timeout: float) -> str:
@@ -140,7 +140,7 @@ def _become_nobody() -> None:
 
 
 def _if_allowed(action: object, *arguments: object) -> bool:
-    """A container without nesting may not mount /proc, for one. It then shows processes that the snippet cannot touch."""
+    """A container without nesting may not mount /proc, for one. The snippet then sees processes it cannot touch."""
     try:
         action(*arguments)  # type: ignore[operator]  # Importing Callable would cost each snippet milliseconds.
     except OSError:

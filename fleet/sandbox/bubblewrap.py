@@ -101,14 +101,14 @@ def _exchange(channel: socket.socket, stdin: bytes, deadline: float) -> Complete
         taken = {pipe.fileno(): bytearray() for pipe in outputs}
         selector = stack.enter_context(selectors.DefaultSelector())
         selector.register(feed, selectors.EVENT_WRITE)
-        for readable in (channel, *outputs):
+        for readable in (channel.fileno(), *taken):
             selector.register(readable, selectors.EVENT_READ)
         unsent, status = memoryview(stdin), None
         while status is None:
             if time.monotonic() > deadline:
                 raise TimeoutError
             for key, _ in selector.select(deadline - time.monotonic()):
-                if key.fileobj is channel:
+                if key.fd == channel.fileno():
                     status = channel.recv(1)
                 elif key.fileobj is feed:
                     try:

@@ -54,4 +54,4 @@ def _batch(requests: Mapping[str, CodeRequest]) -> Batch:
 def _remedy(sandbox: Sandbox, language: str) -> str:
     if sandbox.kind == "bubblewrap":
         return f"Install {_PACKAGES[language]} on this machine, and put it on your PATH."
-    return f"Install {_PACKAGES[language]} in the sandboxes' template, and make them again with `fleet sandbox down` and `up`."
+    return f"Install {_PACKAGES[language]} in the sandboxes' template, then run `fleet sandbox down` and `up`."

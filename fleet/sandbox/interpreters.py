@@ -26,7 +26,8 @@ class Interpreter:
 
 def system_program(name: str) -> str | None:
     found = shutil.which(name, path=_SYSTEM_PATH)
-    return found if found and Path(found).resolve().is_relative_to("/usr") else None
+    real = found and os.path.realpath(found)
+    return real if real and real.startswith("/usr/") else None
 
 
 def outside_interpreters() -> list[Interpreter]:
@@ -52,5 +53,5 @@ def _from_prefix(name: str, program: Path, prefix: Path) -> Interpreter:
     binds = tuple((prefix / part, f"{inside}/{part}") for part in parts if (prefix / part).exists())
     variables = [("LD_LIBRARY_PATH", f"{inside}/lib")] if name == "python3" else []
     if (prefix / "lib/dotnet").is_dir():
-        variables += [("DOTNET_ROOT", f"{inside}/lib/dotnet"), ("CONDA_PREFIX", inside)]
+        variables.append(("DOTNET_ROOT", f"{inside}/lib/dotnet"))
     return Interpreter(name, binds, f"{inside}/{relative}", tuple(variables))

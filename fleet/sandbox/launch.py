@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from agent_runner import kernel
@@ -74,9 +75,10 @@ def _spawn(
         go = stack.enter_context(open(gate_writer, "wb", buffering=0))
         options = ["--info-fd", str(info_writer), "--userns-block-fd", str(lend(gate)), "--hostname", name]
         options += _view(interpreters)
-        for source in (Path(kernel.__file__), *Path(__file__).with_name("inside").glob("*.py")):
-            copy = f"{HOST}/code/{source.parent.name}/{source.name}"
-            options += ["--file", str(lend(os.open(source, os.O_RDONLY))), copy]
+        for path, source in sources().items():
+            copy = lend(os.memfd_create("source"))
+            os.pwrite(copy, source, 0)
+            options += ["--file", str(copy), f"{HOST}/code/{path}"]
         usr = None
         with suppress(OSError):
             usr = lend(detached_usr())
@@ -89,10 +91,9 @@ def _spawn(
             "cpus": _cpus(shape.cpus, slot),
             "memory": shape.memory_mb and shape.memory_mb << 20,
         }
-        python = [system_program("python3")] if system_program("python3") else _command(interpreters[0])
         with open(info_writer, "wb"):
             process = subprocess.Popen(
-                [bwrap, *_ISOLATION, *options, "--", *map(str, python), "-ISBc", _BOOT, json.dumps(plan)],
+                [bwrap, *_ISOLATION, *options, "--", *_python(interpreters), "-ISBc", _BOOT, json.dumps(plan)],
                 # The sandbox's user may not be able to reach the folder that root keeps bubblewrap in.
                 executable=f"/proc/self/fd/{lend(os.open(bwrap, os.O_RDONLY))}" if as_root else None,
                 stdin=subprocess.DEVNULL,
@@ -117,8 +118,16 @@ def _spawn(
     return process
 
 
-def _command(python: Interpreter) -> list[str]:
-    return ["/bin/sh", "-c", python.launcher, python.name]
+@cache
+def sources() -> dict[str, bytes]:
+    """The code that runs inside. It is handed over, since the sandbox cannot see where fleet is installed."""
+    files = (Path(kernel.__file__), *Path(__file__).with_name("inside").glob("*.py"))
+    return {f"{file.parent.name}/{file.name}": file.read_bytes() for file in files}
+
+
+def _python(interpreters: list[Interpreter]) -> list[str]:
+    program = system_program("python3")
+    return [program] if program else ["/bin/sh", "-c", interpreters[0].launcher, "python3"]
 
 
 def _view(interpreters: list[Interpreter]) -> list[str]:

@@ -1,10 +1,10 @@
-"""Lend clean sandboxes, and reset each behind its borrower's back while the others work."""
+"""Lend clean sandboxes, and reset each in the background while the others work."""
 
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,18 +20,21 @@ _AS_DECLARED = Shape()
 @dataclass(eq=False)
 class _Slot:
     machine: Machine
+    sandbox: Sandbox
+    """What its present or last borrower holds."""
     state: Literal["idle", "lent", "resetting", "broken"] = "idle"
     shape: Shape | None = None
     """The shape in which it is known to be clean. None until its first reset: an earlier run may have been killed."""
     dirty: bool = False
     """Whether this pool has left anything in it."""
-    purpose: str = ""
+    purpose: str = "a failed reset"
+    lent_as: Shape = _AS_DECLARED
     problem: str = ""
 
 
 class Pool:
     def __init__(self, machines: Sequence[Machine]) -> None:
-        self._slots = [_Slot(machine) for machine in machines]
+        self._slots = [_Slot(machine, Sandbox(machine)) for machine in machines]
         self._changed = threading.Condition()
         self._queue: list[object] = []
         self._resets: list[SandboxReset] = []
@@ -55,10 +58,11 @@ class Pool:
         `Interrupted` once the pool is closed.
         """
         slot = self._take(purpose, shape)
-        sandbox = Sandbox(slot.machine)
+        sandbox = slot.sandbox
         try:
             yield sandbox
         finally:
+            sandbox.given_back = True
             with self._changed:
                 if slot.state == "lent" and not self._closed:
                     slot.dirty = sandbox.used
@@ -88,7 +92,8 @@ class Pool:
                     ready = slot.shape == shape and not self._closed
                     self._settle(slot, "broken" if slot.problem else "lent" if ready else "idle")
                     if ready:
-                        slot.purpose, slot.dirty = purpose, True
+                        slot.purpose, slot.lent_as, slot.dirty = purpose, shape, True
+                        slot.sandbox = Sandbox(slot.machine)
             if ready:
                 return slot
 
@@ -129,11 +134,11 @@ class Pool:
     def _retire(self, slot: _Slot) -> None:
         with self._changed:
             self._changed.wait_for(lambda: slot.state != "resetting")
+        slot.sandbox.given_back = True
         try:
-            # Closing a bubblewrap sandbox discards it, but a container would keep the last borrower's shape.
-            reshaped = slot.machine.vmid is not None and slot.shape not in (None, _AS_DECLARED)
-            if slot.dirty or reshaped:
-                self._reset(slot, _AS_DECLARED, f"after {slot.purpose}" if slot.dirty else "at the end")
+            if slot.dirty:
+                with suppress(InputError):
+                    self._reset(slot, slot.lent_as, f"after {slot.purpose}")
         finally:
             slot.machine.close()
 
@@ -151,8 +156,8 @@ class Pool:
             slot.shape, slot.dirty = shape, False
         except InputError:
             raise
-        except (FleetError, OSError) as error:
-            slot.problem = problem = str(error)
+        except Exception as error:  # Whatever went wrong, it is not known to be clean.
+            slot.problem = problem = str(error) if isinstance(error, FleetError) else repr(error)
         if is_first_start and problem is None:
             return
         reset = SandboxReset(

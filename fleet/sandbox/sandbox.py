@@ -23,6 +23,7 @@ class Sandbox:
         self._machine = machine
         self.used = False
         """Whether anything was run, so that it needs a reset."""
+        self.given_back = False
 
     @property
     def name(self) -> str:
@@ -38,6 +39,8 @@ class Sandbox:
 
     def run(self, command: str, stdin: bytes = b"", timeout: float = 60) -> Completed:
         """Run `command` with `/bin/sh` as root. A service that is to stay up must redirect its three streams."""
+        if self.given_back:
+            raise HostLost(f"{self.name} has been given back.")
         self.used = True
         return self._machine.run(command, stdin, timeout)
 

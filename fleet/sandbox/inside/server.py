@@ -39,15 +39,15 @@ def serve(descriptor: int, greeting: str) -> None:
     running: dict[int, socket.socket] = {}
     control.send(greeting.encode())
     while True:
-        ready = select.select([control, ended, *running.values()], [], [])[0]
-        for pid in [pid for pid, channel in running.items() if channel in ready]:
+        ready = select.select([descriptor, ended, *(channel.fileno() for channel in running.values())], [], [])[0]
+        for pid in [pid for pid, channel in running.items() if channel.fileno() in ready]:
             running.pop(pid).close()  # The controller has stopped waiting for it.
             with suppress(ProcessLookupError):
                 os.killpg(pid, signal.SIGKILL)
         if ended in ready:
             os.read(ended, 4096)
             _reap(running)
-        if control in ready:
+        if descriptor in ready:
             request, rights, _, _ = control.recvmsg(MAX_COMMAND + 1, socket.CMSG_LEN(4))
             if not request:
                 return

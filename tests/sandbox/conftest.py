@@ -1,0 +1,12 @@
+import shutil
+
+import pytest
+
+from fleet.sandbox.bubblewrap import local_machines
+
+
+@pytest.fixture(scope="session")
+def make_machines():
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap")
+    return local_machines
