@@ -11,6 +11,7 @@ from fleet.results.rows import CheckOutcome, Row, RowError
 from fleet.sandbox.work import SandboxWork
 from fleet.suite.model import Case, Suite
 from fleet.wire.evidence import Evidence
+from fleet.wire.reply import Reply
 from fleet.wire.requests import HttpRequest, Language
 
 CaseT = TypeVar("CaseT", bound=Case)
@@ -46,6 +47,10 @@ class Modality(ABC, Generic[CaseT]):
     def warm_up(self) -> HttpRequest | None:
         """A request of the suite's own kind that is none of its cases; None if no model will be asked."""
 
+    def check_warm_up(self, reply: Reply) -> None:
+        """Raise `InputError` if the sound reply to `warm_up()` shows that this model cannot sit the suite."""
+        return
+
     def setup(self) -> Sequence[HttpRequest]:
         """What the agent is asked once, before its cases, such as a corpus to embed."""
         return ()
@@ -57,6 +62,10 @@ class Modality(ABC, Generic[CaseT]):
     @abstractmethod
     def describe(self, case: CaseT) -> Mapping[str, Any]:
         """The row's fields that follow from the case alone, such as `prompt`; also used for error rows."""
+
+    def foresee(self, attempts: Sequence[Evidence]) -> None:
+        """A look at the attempts that are about to be graded, for work that is quicker done together. Never raises."""
+        return
 
     @abstractmethod
     def grade(self, case: CaseT, evidence: Evidence) -> Grade:

@@ -1,24 +1,26 @@
 """What the modalities that are described by suite files share."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic.json_schema import models_json_schema
 
 from fleet.errors import InputError
-from fleet.modalities.base import Modality
+from fleet.modalities.base import Grade, Modality
 from fleet.results.config import Profile, Settings
+from fleet.results.rows import CheckOutcome, Row
 from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
 
 CaseT = TypeVar("CaseT", bound=FileCase)
+RowT = TypeVar("RowT", bound=Row)
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 # One profile may sit suites of several modalities, and the other routes refuse these.
 _CHAT_ONLY = frozenset(
-    "temperature top_p top_k min_p max_tokens max_completion_tokens stop presence_penalty frequency_penalty "
-    "repeat_penalty repetition_penalty reasoning_effort chat_template_kwargs tool_choice logit_bias".split()
+    ["temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "stop", "presence_penalty", "frequency_penalty", "repeat_penalty", "repetition_penalty", "reasoning_effort", "chat_template_kwargs", "tool_choice", "logit_bias"]
 )
 
 
@@ -56,9 +58,25 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         """The models, packages and settings that take part in grading."""
         return []
 
-    def route_params(self) -> dict[str, Any]:
-        """The profile's parameters, for a route other than chat."""
-        return {k: v for k, v in self.profile.params.items() if k not in _CHAT_ONLY and v is not None}
+    def with_params(self, **fields: Any) -> dict[str, Any]:
+        """The fields of a request other than chat, overridden by the profile's. A null removes one."""
+        fields |= {name: value for name, value in self.profile.params.items() if name not in _CHAT_ONLY}
+        return {name: value for name, value in fields.items() if value is not None}
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """Of the values that are known."""
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if known else None
+
+
+def graded(rows: Iterable[Row], kind: type[RowT]) -> list[RowT]:
+    return [row for row in rows if isinstance(row, kind) and row.status != "error"]
+
+
+def grade_of(checks: Sequence[CheckOutcome], fields: Mapping[str, Any], response: str | None = None) -> Grade:
+    passed = all(check.passed for check in checks)
+    return Grade(passed, float(passed), response, tuple(checks), None, fields)
 
 
 def schema_of(modalities: Sequence[type[FileModality[Any, Any]]]) -> dict[str, Any]:

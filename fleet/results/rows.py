@@ -105,6 +105,9 @@ class SttRow(Row):
     reference: str | None = None
     wer: float | None = None
     word_accuracy: float | None = None
+    word_errors: int | None = None
+    reference_words: int | None = None
+    chunks: int | None = None
     audio_s: float | None = None
     rtf: float | None = None
 
@@ -115,7 +118,11 @@ class TtsRow(Row):
     rtf: float | None = None
     artifact: str | None = None
     """The saved audio, relative to the run folder."""
+    silence_share: float | None = None
     wer: float | None = None
+    """Of the transcript in `response`, against the prompt."""
+    word_errors: int | None = None
+    reference_words: int | None = None
 
 
 class ImagegenRow(Row):
@@ -124,6 +131,8 @@ class ImagegenRow(Row):
     artifact: str | None = None
     """The saved PNG, relative to the run folder."""
     adherence: float | None = None
+    """The share of the case's questions that the vision model answered as expected."""
+    answers: tuple[dict[str, Any], ...] = ()
 
 
 class TaskRow(Row):

@@ -14,7 +14,7 @@ from fleet.files import sha256_of
 from fleet.wire.requests import Media
 
 MAX_IMAGE_BYTES = 32 * 2**20
-MAX_AUDIO_BYTES = 1024 * 2**20
+MAX_AUDIO_BYTES = 256 * 2**20
 MAX_PIXELS = 64_000_000
 IMAGE_FORMATS = ("PNG", "JPEG", "WEBP", "GIF")
 
@@ -97,9 +97,12 @@ def _inspect_image(path: Path) -> str:
 
 
 def _inspect_audio(path: Path) -> str:
-    from fleet.suite.audio import measure
+    from fleet.suite.audio import is_cut_short, measure
 
-    sound = measure(path)
+    content = path.read_bytes()
+    if is_cut_short(content):
+        raise ValueError("ends before its header says it does; copy or record it again")
+    sound = measure(content)
     if not sound.seconds:
         raise ValueError("holds no audio")
     return sound.mime

@@ -22,8 +22,7 @@ _MAX_PROBLEMS = 10
 _MERGED_DEFAULTS = ("code", "judge", "params")
 # In the wrong modality these would be kept as metadata, and the case would pass without them.
 _DECISIVE = frozenset(
-    "expected_contains expected_all_contains forbidden_contains exact_match regex_match expected_number json_schema "
-    "tool_call judge image images max_cer audio max_wer relevant questions corpus voices".split()
+    ["expected_contains", "expected_all_contains", "forbidden_contains", "exact_match", "regex_match", "expected_number", "json_schema", "tool_call", "judge", "image", "images", "max_cer", "audio", "max_wer", "relevant", "questions", "corpus", "voices"]
 )
 
 

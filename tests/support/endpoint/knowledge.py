@@ -20,7 +20,7 @@ class Knowledge:
         suite = load_suite(name_or_path)
         cases = list(suite.cases)
         random.Random(0).shuffle(cases)
-        documents = {d.id: d.text for d in suite.options.corpus} if suite.modality == "embeddings" else {}
+        documents = {d.id: d.content for d in suite.options.corpus} if suite.modality == "embeddings" else {}
         for place, case in enumerate(cases):
             # Evenly spread, so that an accuracy of 0.4 is right on 40% of the cases and not on about as many.
             difficulty = (place + 0.5) / len(cases)

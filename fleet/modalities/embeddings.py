@@ -1,0 +1,212 @@
+"""Retrieval: an agent embeds a corpus once, then each case's query."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from pydantic import AliasChoices, BeforeValidator, Field, field_validator
+
+from fleet.errors import InputError
+from fleet.modalities.base import Grade, Metrics
+from fleet.modalities.from_file import FileModality, grade_of, graded, mean
+from fleet.modalities.retrieval import Index, Vectors, measure, read_vectors
+from fleet.record import Record
+from fleet.results.config import ModalityName, Profile, Settings
+from fleet.results.rows import CheckOutcome, EmbeddingsRow, Row
+from fleet.suite.draft import Draft, FileCase, Options
+from fleet.suite.model import Suite
+from fleet.suite.scalars import Count, Filled, Text, as_list, as_text
+from fleet.wire.evidence import Evidence, Ungraded
+from fleet.wire.reply import Reply
+from fleet.wire.requests import HttpRequest
+
+RANKING_DEPTH = 100
+
+
+def _grades(given: Any) -> Any:
+    return given if isinstance(given, dict) else {str(as_text(name)): 1 for name in as_list(given)}
+
+
+class Document(Record):
+    id: Filled = Field(validation_alias=AliasChoices("id", "_id"))
+    text: Text
+    title: Text | None = None
+
+    @property
+    def content(self) -> str:
+        """Never empty, which servers refuse; published corpora do hold empty documents."""
+        return f"{self.title or ''} {self.text}".strip() or " "
+
+
+class EmbeddingsCase(FileCase):
+    query: Filled
+    relevant: Annotated[
+        dict[str, Count],
+        Field(min_length=1),
+        BeforeValidator(_grades, json_schema_input_type=list[Filled] | Filled | dict[str, int]),
+    ]
+
+
+class EmbeddingsOptions(Options):
+    corpus: Annotated[tuple[Document, ...], Field(min_length=1), BeforeValidator(as_list)]
+    query_prefix: Text = ""
+    document_prefix: Text = ""
+    k: Annotated[Count, Field(le=1000)] = 5
+    batch_size: Annotated[Count, Field(le=2048)] = 32
+    skip_own_id: bool = False
+    """Leave the document that has the query's id out of its ranking, as BEIR does."""
+
+    @field_validator("corpus")
+    @classmethod
+    def _distinct(cls, corpus: tuple[Document, ...]) -> tuple[Document, ...]:
+        seen = set()
+        for document in corpus:
+            if document.id in seen:
+                raise ValueError(f"has two documents with the id {document.id}; give each its own")
+            seen.add(document.id)
+        return corpus
+
+
+class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
+    name: ClassVar[ModalityName] = "embeddings"
+    case_type = EmbeddingsCase
+    options_type = EmbeddingsOptions
+
+    def __init__(self, suite: Suite[EmbeddingsCase], profile: Profile, settings: Settings, scratch: Path) -> None:
+        super().__init__(suite, profile, settings, scratch)
+        # Prefixes belong to a model, so a profile may set them; they are no parameters of the request.
+        self.prefixes = {
+            name: str(profile.params.get(name, getattr(self.options, name)) or "")
+            for name in ("query_prefix", "document_prefix")
+        }
+        self._depth = max(self.options.k, RANKING_DEPTH)
+        self._index: Index | None = None
+        self._index_problem: str | None = None
+        self._indexing: Metrics = {"embedding_dim": None, "index_time_s": None, "documents_per_s": None}
+        self._foreseen: dict[bytes, list[str]] = {}
+
+    @classmethod
+    def complete(
+        cls, draft: Draft, cases: list[EmbeddingsCase], options: EmbeddingsOptions
+    ) -> Sequence[EmbeddingsCase]:
+        ids = {document.id for document in options.corpus}
+        for case in cases:
+            if absent := [name for name in case.relevant if name not in ids]:
+                raise InputError(f'{draft.path}, case {case.id}: "relevant" names {absent[0]}, not an id in "corpus".')
+        return cases
+
+    def _embed(self, prefix: str, texts: Iterable[str], save: bool = False) -> HttpRequest:
+        body = self.with_params(input=[self.prefixes[prefix] + text for text in texts], encoding_format="base64")
+        return HttpRequest("embeddings", {k: v for k, v in body.items() if k not in self.prefixes}, save=save)
+
+    def warm_up(self) -> HttpRequest:
+        return self._embed("query_prefix", ["This is a warm-up."])
+
+    def check_warm_up(self, reply: Reply) -> None:
+        try:
+            self._read(reply.body, 1, self.settings.embedding_dim)
+        except ValueError as error:
+            raise InputError(
+                f"The reply of {self.profile.model} {error}. Check the model and --embedding-dim."
+            ) from None
+
+    def setup(self) -> Sequence[HttpRequest]:
+        corpus, size = self.options.corpus, self.options.batch_size
+        batches = (corpus[at : at + size] for at in range(0, len(corpus), size))
+        return [self._embed("document_prefix", (document.content for document in batch), True) for batch in batches]
+
+    def requests(self, case: EmbeddingsCase) -> Sequence[HttpRequest]:
+        return (self._embed("query_prefix", [case.query]),)
+
+    def describe(self, case: EmbeddingsCase) -> Mapping[str, Any]:
+        return {"prompt": case.query, "relevant": tuple(case.relevant)}
+
+    def _read(self, body: Any, count: int, dimension: int | None) -> Vectors:
+        vectors = read_vectors(body, count)
+        if dimension not in (None, vectors.shape[1]):
+            raise ValueError(f"holds vectors of {vectors.shape[1]} dimensions, not {dimension}")
+        return vectors
+
+    def _indexed(self, evidence: Evidence) -> Index:
+        if self._index is None and self._index_problem is None:
+            try:
+                self._index = self._build(evidence)
+            except (ValueError, RecursionError) as error:
+                cause = "is not JSON" if type(error) is not ValueError else error
+                self._index_problem = f"The reply for a batch of documents {cause}."
+        if self._index is None:
+            raise Ungraded("setup", str(self._index_problem))
+        return self._index
+
+    def _build(self, evidence: Evidence) -> Index:
+        corpus, size, replies = self.options.corpus, self.options.batch_size, evidence.setup_replies()
+        matrix, dimension = np.empty(0, np.float32), self.settings.embedding_dim
+        for at, reply in zip(range(0, len(corpus), size), replies, strict=True):
+            vectors = self._read(json.loads(evidence.saved(reply).read_bytes()), min(size, len(corpus) - at), dimension)
+            if at == 0:
+                dimension = vectors.shape[1]
+                matrix = np.empty((len(corpus), dimension), np.float32)
+            matrix[at : at + size] = vectors
+        seconds = sum(reply.wall_s or 0 for reply in replies) or None
+        rate = seconds and len(corpus) / seconds
+        self._indexing = {"embedding_dim": dimension, "index_time_s": seconds, "documents_per_s": rate}
+        return Index([document.id for document in corpus], matrix)
+
+    def _query(self, evidence: Evidence) -> tuple[Index, Vectors]:
+        index = self._indexed(evidence)
+        try:
+            query = self._read(evidence.replies[0].body, 1, index.vectors.shape[1])
+        except ValueError as error:
+            raise Ungraded("garbage", f"The reply for the query {error}.") from None
+        return index, query
+
+    def foresee(self, attempts: Sequence[Evidence]) -> None:
+        """One query costs a pass over all of the index's memory, and so do hundreds together."""
+        queries = []
+        for evidence in attempts:
+            with suppress(Ungraded):
+                queries.append(self._query(evidence)[1])
+        if queries and self._index:
+            rankings = self._index.search(np.concatenate(queries), self._depth + 1)
+            self._foreseen = {query.tobytes(): ranking for query, ranking in zip(queries, rankings, strict=True)}
+
+    def grade(self, case: EmbeddingsCase, evidence: Evidence) -> Grade:
+        index, query = self._query(evidence)
+        ranking = self._foreseen.get(query.tobytes()) or index.search(query, self._depth + 1)[0]
+        own = case.id if self.options.skip_own_id else None
+        # A zero vector is near to nothing; its ranking would be the order of the ids.
+        ranking = [name for name in ranking if name != own][: self._depth] if query.any() else []
+        scores = measure(ranking, case.relevant, self.options.k)
+        place = f"at rank {round(1 / scores.reciprocal_rank)}" if scores.reciprocal_rank else "not ranked"
+        check = CheckOutcome(
+            check="relevant", passed=scores.recall_at_k > 0, detail=f"the first relevant one is {place}"
+        )
+        retrieved = tuple(ranking[: max(self.options.k, 10)])
+        return grade_of([check], {"retrieved": retrieved, **scores._asdict()}, ", ".join(retrieved[: self.options.k]))
+
+    def metrics(self, rows: Iterable[Row]) -> Metrics:
+        self._index, self._foreseen = None, {}  # A fleet's indexes together would fill the controller's memory.
+        done = graded(rows, EmbeddingsRow)
+        metrics: Metrics = {
+            "recall_at_k": mean(row.recall_at_k or 0 for row in done),
+            "mrr": mean(row.reciprocal_rank or 0 for row in done),
+            "ndcg_at_10": mean(row.ndcg_at_10 or 0 for row in done),
+            "k": self.options.k,
+            **self._indexing,
+            **self.prefixes,
+        }
+        for name, earlier in (self.settings.historical_metrics or {}).items():
+            name = _measure_name(name, self.options.k)
+            if name != "k" and isinstance(now := metrics.get(name), int | float):
+                metrics |= {f"historical_{name}": earlier, f"{name}_delta": now - earlier}
+        if self.settings.index_time_s is not None:
+            metrics["external_index_time_s"] = self.settings.index_time_s
+        return metrics
+
+
+def _measure_name(written: str, k: int) -> str:
+    name = written.lower().replace("@", "_at_")
+    return "recall_at_k" if name == f"recall_at_{k}" else name
