@@ -12,7 +12,7 @@ from fleet.errors import HostLost, InputError
 from fleet.hosts.shell import Completed
 from fleet.sandbox.inside.server import MAX_COMMAND
 from fleet.sandbox.launch import Launched, launch
-from fleet.sandbox.machine import Machine, Shape
+from fleet.sandbox.machine import Gone, Machine, Shape
 
 MAX_OUTPUT = 1 << 30
 _PIPE = 1 << 20
@@ -65,7 +65,7 @@ class Bubblewrap:
             return Completed(126, b"", "The command is over 128 KiB long, or holds a NUL character.")
         launched = self._launched
         if launched is None:
-            raise HostLost(f"{self.name} is not running.")
+            raise Gone(f"{self.name} is not running.")
         channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
             with channel:
@@ -76,7 +76,7 @@ class Bubblewrap:
         except TimeoutError:
             raise HostLost(f"{self.name} did not finish a command within {timeout:g} s.") from None
         except OSError as error:
-            raise HostLost(f"{self.name} could not run a command: {error}.") from None
+            raise Gone(f"{self.name} could not run a command: {error}.") from None
 
     def close(self) -> None:
         launched, self._launched = self._launched, None

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 from typing import Protocol
 
+from fleet.errors import HostLost
 from fleet.hosts.shell import Shell
+
+
+class Gone(HostLost):
+    """The sandbox has ended or been given back, so waiting for it is useless."""
+
+    final = True
 
 
 @dataclass(frozen=True, slots=True)

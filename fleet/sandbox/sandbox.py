@@ -9,7 +9,7 @@ from typing import Literal
 from fleet.errors import HostLost
 from fleet.hosts.shell import Completed
 from fleet.sandbox.archive import MAX_ENTRIES, Fetched, pack, unpack
-from fleet.sandbox.machine import Machine
+from fleet.sandbox.machine import Gone, Machine
 
 GET_LIMIT = 64 << 20
 _TRANSFER_S = 600
@@ -40,7 +40,7 @@ class Sandbox:
     def run(self, command: str, stdin: bytes = b"", timeout: float = 60) -> Completed:
         """Run `command` with `/bin/sh` as root. A service that is to stay up must redirect its three streams."""
         if self.given_back:
-            raise HostLost(f"{self.name} has been given back.")
+            raise Gone(f"{self.name} has been given back.")
         self.used = True
         return self._machine.run(command, stdin, timeout)
 
