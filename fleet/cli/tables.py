@@ -18,6 +18,7 @@ _GAP = 2
 _NAME_WIDTH = 10
 """Names are folded down to this width, if that keeps a table in one piece."""
 _CELL_WIDTH = 28
+_SHORT_TITLE = 6
 _REMARK_LENGTH = 600
 
 
@@ -85,7 +86,8 @@ def _pieces(columns: tuple[Column, ...], room: int) -> Iterator[list[Column]]:
 
 
 def _width(column: Column) -> int:
-    return min(_widest(map(_line, (*column.title.split(), *column.cells))), _CELL_WIDTH)
+    words = column.title.split() if len(column.title) > _SHORT_TITLE else [column.title]
+    return min(_widest(map(_line, (*words, *column.cells))), _CELL_WIDTH)
 
 
 def _line(text: str) -> str:

@@ -5,7 +5,6 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from fleet.analysis.reviews import read_reviews
 from fleet.report.clipping import clip
@@ -30,13 +29,13 @@ def export(runs: Sequence[Run]) -> Iterator[bytes]:
             yield _record([run.summary.run_id, run.summary.suite, *map(values.get, fields), *review])
 
 
-def _record(values: Iterable[Any]) -> bytes:
+def _record(values: Iterable[object]) -> bytes:
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").writerow(map(_cell, values))
     return line.getvalue().encode()
 
 
-def _cell(value: Any) -> str | float | None:
+def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list | dict):
@@ -44,4 +43,4 @@ def _cell(value: Any) -> str | float | None:
     if isinstance(value, str):
         text = clip(value, _LONGEST_CELL)
         return f"'{text}" if _FORMULA.match(text) else text
-    return value  # type: ignore[no-any-return]
+    return value

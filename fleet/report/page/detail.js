@@ -25,7 +25,7 @@ function openCase(suite, items, index, column, leave) {
   document.body.append(dialog);
   dialog.showModal();
   go(index);
-  content.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
+  content.querySelector(".chosen > header")?.scrollIntoView({ block: "nearest" });
 
   function go(to) {
     const item = items[to];

@@ -30,7 +30,7 @@ function mountGrid(root, suite, cases) {
       .map(([, label, test, amount]) => [test, `${label} `, el("span.tally", null, whole(amount))]);
     const categories = [...new Set(cases.map((item) => item.first.category))].filter(Boolean).sort();
     const options = [el("option", { value: "" }, "All categories"), categories.map((name) => el("option", { value: name }, name))];
-    const search = "Search cases and answers";
+    const search = "Search cases";
     return el("div.toolbar", null,
       switcher("Show", choices, state.filter, (filter) => narrow({ filter })),
       categories.length > 1 && el("select", { "aria-label": "Category", onchange: (event) => narrow({ category: event.target.value }) }, options),
