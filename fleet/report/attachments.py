@@ -56,7 +56,6 @@ class Attachments:
         self._left = budget
         self._urgent: dict[Wanted, bool] = {}
         self._seen: dict[bytes, str] = {}
-        self.left_out = 0
 
     def want(self, wanted: Wanted, urgent: bool) -> None:
         self._urgent[wanted] = urgent or self._urgent.get(wanted, False)
@@ -68,7 +67,6 @@ class Attachments:
             try:
                 yield key, self._document(key, wanted)
             except _LeftOut as reason:
-                self.left_out += 1
                 yield key, to_json({"absent": str(reason)})
 
     def _document(self, key: str, wanted: Wanted) -> bytes:

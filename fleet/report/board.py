@@ -102,9 +102,15 @@ def has_partial_rewards(board: Sequence[Entry]) -> bool:
 
 
 def metric_columns(board: Sequence[Entry]) -> Iterator[Column]:
-    for name in dict.fromkeys(name for entry in board for name in entry.metrics):
-        cells = tuple(figures.metric(name, entry.metrics.get(name)) for entry in board)
-        yield Column(figures.metric_title(name), cells)
+    """The numbers; a metric that is text goes among the remarks."""
+    numbers = [{name: value for name, value in e.metrics.items() if not isinstance(value, str)} for e in board]
+    names = dict.fromkeys(name for own in numbers for name in own)
+    cutoffs = {own["k"] for own in numbers if "k" in own}
+    k = figures.number(cutoffs.pop()) if len(cutoffs) == 1 else "k"
+    for name in names:
+        if name != "k" or k == "k":
+            title = figures.metric_title(name).replace("@k", f"@{k}")
+            yield Column(title, tuple(figures.metric(name, own.get(name)) for own in numbers))
 
 
 def _tokens_per_second(hosts: Sequence[HostSummary]) -> float | None:
@@ -127,7 +133,7 @@ def remarks(board: Sequence[Entry]) -> Iterator[Remark]:
     for entry in board:
         if not entry.complete:
             problems[_cause(entry)].append(entry.name)
-        for note in dict.fromkeys(note for host in entry.hosts for note in host.notes):
+        for note in dict.fromkeys(_notes(entry)):
             notes[note].append(entry.name)
         twins[entry.run, entry.hosts[0].same_profile_as or entry.hosts[0].agent].append(entry.name)
 
@@ -143,7 +149,15 @@ def remarks(board: Sequence[Entry]) -> Iterator[Remark]:
         if len(entry.hosts) > 1:
             yield Remark(f"{entry.name} stands for {some([h.agent for h in entry.hosts], 10)}, which shared the cases.")
     for note, names in notes.items():
-        yield Remark(f"{listed(names)}: {note}")
+        yield Remark(note if len(names) == len(board) else f"{listed(names)}: {note}")
+
+
+def _notes(entry: Entry) -> Iterator[str]:
+    for host in entry.hosts:
+        yield from host.notes
+    for name, value in entry.metrics.items():
+        if isinstance(value, str) and value:
+            yield value if name == "note" else f"{figures.metric_title(name)}: “{value}”"
 
 
 def _cause(entry: Entry) -> str:

@@ -106,7 +106,9 @@ class Chapter:
         def cell(standing: Standing, name: str) -> _Cell:
             if (score := standing.categories.get(name)) is None:
                 return UNKNOWN, 0
-            return ("incomplete", 0) if score.errors else (figures.percent(score.pass_rate), score.pass_rate / 100)
+            if score.errors:
+                return "incomplete", 0
+            return f"{figures.percent(score.pass_rate)} ({figures.interval(score.pass_rate_ci)})", score.pass_rate / 100
 
         sizes = {name: score.cases for s in self.suite.standings for name, score in s.categories.items()}
         names = sorted(sorted(sizes, key=lambda name: -sizes[name])[:LONGEST_SHEET]) if len(sizes) > 1 else []

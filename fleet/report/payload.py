@@ -32,7 +32,7 @@ def copied_rows(place: int, run: Run, spool: IO[bytes], attachments: Attachments
     for row in run.rows:
         document = row.__pydantic_serializer__.to_json(row, exclude_defaults=True)
         if len(document) > LONGEST_TEXT:
-            document = to_json(clipped(row.model_dump(mode="json", exclude_defaults=True)))
+            document = to_json(clipped(row.model_dump(mode="json", exclude_defaults=True)), inf_nan_mode="null")
         chunk.append(document)
         size += len(document)
         if size > _CHUNK:

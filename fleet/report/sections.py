@@ -52,7 +52,7 @@ def sections(chapter: Chapter) -> list[Section]:
         Section(
             "categories",
             "Categories",
-            "Pass rates. In a category of few cases, a wide gap can be chance.",
+            "Pass rates, with their 95% intervals. In a category of few cases, a wide gap can be chance.",
             _filled(Exhibit("Categories", chapter.categories)),
         ),
         Section(

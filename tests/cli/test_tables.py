@@ -77,3 +77,10 @@ def test_no_color(shown, monkeypatch):
     assert "\x1b[33m" in shown(make_run({"a": "e"}))
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b[33m" not in shown(make_run({"a": "e"}))
+
+
+def test_numbers_are_columns_and_text_metrics_are_remarks(shown):
+    metrics = {"recall_at_k": 0.75, "k": 5, "query_prefix": "query:", "document_prefix": "", "note": "Mind this."}
+    text = shown(make_run({"a": "1"}, hosts={"a": {"metrics": metrics}}))
+    assert "Recall@5" in text and "0.750" in text
+    assert text.splitlines()[-2:] == ["Query prefix: “query:”", "Mind this."]

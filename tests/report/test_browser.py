@@ -217,3 +217,9 @@ def test_both_themes_and_a_phone_with_thirty_agents(view):
     assert background() != light
     page.get_by_role("button", name="Switch between light and dark").click()
     assert background() == light
+
+
+def test_an_images_questions_are_shown_with_their_answers(view):
+    answers = [{"question": "Is it red?", "answer": "No.", "passed": False}]
+    dialog = open_case(view(make_run({"a": "1"}, modality="imagegen", row={"answers": answers})), "case-0")
+    assert texts(dialog, ".checks .failed") == ["✕Is it red?No."]

@@ -85,16 +85,16 @@ function answerCard(suite, agent, rows, chosen) {
 }
 
 function answer(row, modality) {
-  const textual = ["inference", "vision", "stt"].includes(modality);
   const checks = [...(row.checks ?? [])].sort((a, b) => a.passed - b.passed);
   return [
     row.error && el(`p.callout.${row.status}`, null, el("b", null, `${row.error.kind}: `), row.error.message),
     row.evidence_complete === false && el("p.callout.error", null, "Required evidence is missing."),
     row.reasoning && fold("Reasoning", () => block(row.reasoning)),
-    row.retrieved ? retrieved(row) : row.response?.trim() ? block(row.response) : textual && row.status !== "error" && !row.tool_calls && el("p.absent", null, "The answer is empty."),
-    row.tool_calls?.map((call) => toolCall((call.function ?? call).name, (call.function ?? call).arguments)),
     row.artifact && media(row.run, row.artifact),
-    checks.length > 0 && el("ul.checks", null, checks.map(checkLine)),
+    response(row, modality),
+    row.tool_calls?.map((call) => toolCall(call.name, call.arguments)),
+    checks.length > 0 && el("ul.checks", null, checks.map(({ check, passed, detail }) => checkLine(el("code", null, check), passed, detail))),
+    row.answers && [el("h5", null, "Questions about the image"), el("ul.checks", null, row.answers.map((each) => checkLine(each.question, each.passed, each.answer)))],
     row.judge_reasoning && fold("The judge's reasoning", () => block(row.judge_reasoning)),
     row.reviews?.map(reviewNote),
     taskEvidence(row),
@@ -102,11 +102,18 @@ function answer(row, modality) {
   ];
 }
 
-function checkLine({ check, passed, detail }) {
+function response(row, modality) {
+  if (row.retrieved) return retrieved(row);
+  if (row.response?.trim()) return [modality === "tts" && el("h5", null, "Heard as"), block(row.response)];
+  const expectsText = ["inference", "vision", "stt"].includes(modality) && row.status !== "error" && !row.tool_calls;
+  return expectsText && el("p.absent", null, "The answer is empty.");
+}
+
+function checkLine(subject, passed, detail) {
   const status = passed ? "passed" : "failed";
   return el(`li.${status}`, null,
     el("span", { role: "img", "aria-label": STATUS[status][1] }, STATUS[status][0]),
-    el("div", null, el("code", null, check), detail && el("div.why", null, detail)));
+    el("div", null, subject, detail && el("div.why", null, detail)));
 }
 
 function retrieved(row) {
@@ -130,6 +137,9 @@ function measures(row, modality) {
     ["Recall@k", row.recall_at_k, share],
     ["Adherence", row.adherence, share],
     ["Judge", row.judge_score, figure],
+    ["Word errors", row.word_errors, (errors) => `${errors} of ${row.reference_words}`],
+    ["Chunks", row.chunks > 1 ? row.chunks : null],
+    ["Silence", row.silence_share, (part) => `${Math.round(100 * part)}%`],
     ["Voice", row.voice],
     ["Audio", row.audio_s, duration],
     ["RTF", row.rtf, figure],

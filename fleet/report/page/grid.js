@@ -74,7 +74,8 @@ function mountGrid(root, suite, cases) {
     const label = `${subject}: ${outcome}${reviewed ? ", reviewed" : ""}`;
     return el(`button.cell.${status}${reviewed ? ".reviewed" : ""}`, { type: "button", tabindex: -1, "aria-label": label, title: label },
       suite.modality === "imagegen" && thumbnail(rows[0].run, rows[0].artifact),
-      rows.length > 1 && status !== "error" ? `${passed}/${rows.length}` : STATUS[status][0]);
+      rows.length > 1 && status !== "error" ? `${passed}/${rows.length}` : STATUS[status][0],
+      suite.modality === "task" && rows.length === 1 && rows[0].reward % 1 ? ` ${figure(rows[0].reward)}` : null);
   }
 
   function legend() {

@@ -7,9 +7,14 @@ for (const script of document.querySelectorAll("script[data-file]")) {
   attachments.set(JSON.parse(script.dataset.file), script);
 }
 
+function parsed(key) {
+  if (attachments.get(key) instanceof Element) attachments.set(key, read(attachments.get(key)));
+  return attachments.get(key);
+}
+
 function attachment(run, path) {
-  const file = read(attachments.get(`${run}:${path}`));
-  return file.same ? read(attachments.get(file.same)) : file;
+  const file = parsed(`${run}:${path}`);
+  return file.same ? parsed(file.same) : file;
 }
 
 /** The suite's cases, in their order. `cells[i]` holds the attempts of `suite.agents[i]`. */
