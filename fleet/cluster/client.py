@@ -11,7 +11,7 @@ from fleet.cluster import tls
 from fleet.cluster.credentials import Credentials
 from fleet.cluster.faults import ProxmoxError, remedy
 from fleet.cluster.waiting import polls
-from fleet.errors import InputError
+from fleet.errors import HostLost, InputError
 
 CONNECT_S = 4
 READ_S = 8  # A refused token is answered only after 3 s.
@@ -29,7 +29,7 @@ class Proxmox:
         self._adapter = tls.CheckingAdapter(credentials)
         self._local = threading.local()
 
-    def get(self, path: str, **params: str | int) -> Any:
+    def get(self, path: str, /, **params: str | int) -> Any:
         for _ in range(self._read_tries - 1):
             try:
                 return self._request("get", path, params)
@@ -39,17 +39,19 @@ class Proxmox:
                 time.sleep(0.2)
         return self._request("get", path, params)
 
-    def write(self, method: str, path: str, params: dict[str, Any]) -> None:
-        """Send a write once and see its task through. Only the guard calls this."""
+    def write(self, method: str, path: str, params: dict[str, Any], give_up: threading.Event | None) -> None:
+        """Send a write once and see its task through, unless told to give up. Only the guard calls this."""
         answer = self._request(method, path, params)
         if isinstance(answer, str) and answer.startswith("UPID:"):
-            self._finish(answer)
+            self._finish(answer, give_up)
 
-    def _finish(self, upid: str) -> None:
+    def _finish(self, upid: str, give_up: threading.Event | None) -> None:
         fields = upid.split(":")
         node, task = fields[1], f"{fields[5]} of {fields[6]}"
         heard = time.monotonic()
         for _ in polls(TASK_S):
+            if give_up and give_up.is_set():
+                raise HostLost(f"Proxmox's task {task} was left to finish by itself.")
             try:
                 state = self.get(f"nodes/{node}/tasks/{upid}/status")
             except ProxmoxError as error:

@@ -111,7 +111,7 @@ class Guard:
             # With the digest, Proxmox refuses the write if what was just checked has changed.
             params = {**change.params, "digest": config.digest} if change.method == "put" else dict(change.params)
             try:
-                return self.proxmox.write(change.method, f"{guest.path}/{change.action}".rstrip("/"), params)
+                return self.proxmox.write(change.method, f"{guest.path}/{change.action}".rstrip("/"), params, give_up)
             except ProxmoxError as error:
                 if change.done_if and change.done_if in error.reason:
                     return None
@@ -147,7 +147,7 @@ class Guard:
             if give_up.is_set():
                 raise HostLost(f"Sandbox {new.vmid} has been released.")
             try:
-                return self.proxmox.write("post", path, {**params, "newid" if source else "vmid": new.vmid})
+                return self.proxmox.write("post", path, {**params, "newid" if source else "vmid": new.vmid}, give_up)
             except ProxmoxError as error:
                 if (error.unanswered or "already exists" in error.reason) and self._appears(new, give_up):
                     return None

@@ -41,6 +41,7 @@ class Config:
     lock: str | None
     is_template: bool
     protected: bool
+    storage: str
     networks: Mapping[str, Mapping[str, str]]
     """`net0`, `net1` and so on, in order, each as its options."""
 
@@ -102,6 +103,7 @@ def read_config(proxmox: "Proxmox", guest: Guest, snapshot: str | None = None) -
         lock=raw.get("lock"),
         is_template=bool(int(raw.get("template", 0))),
         protected=bool(int(raw.get("protection", 0))),
+        storage=raw.get("rootfs", "").partition(":")[0],
         networks={name: dict(re.findall(r"([^,=]+)=([^,]*)", raw[name])) for name in names},
     )
 

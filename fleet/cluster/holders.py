@@ -6,11 +6,14 @@ and reused process ids.
 
 import fcntl
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from fleet.cluster.notes import Claim
 from fleet.files import state_dir
+
+KEPT_S = 7 * 86400  # Without its file, a lease merely has to expire.
 
 
 def _path(lease_id: str) -> Path:
@@ -19,7 +22,12 @@ def _path(lease_id: str) -> Path:
 
 def hold(lease_id: str) -> BinaryIO:
     """The holder counts as alive until this file is closed."""
-    _path(lease_id).parent.mkdir(exist_ok=True)
+    folder = _path(lease_id).parent
+    folder.mkdir(exist_ok=True)
+    for old in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if old.stat().st_mtime < time.time() - KEPT_S:
+                old.unlink()
     file = _path(lease_id).open("wb")
     fcntl.flock(file, fcntl.LOCK_EX)
     return file

@@ -19,7 +19,7 @@ from fleet.errors import FleetError, HostLost
 
 TERM_S = 300.0
 RENEW_S = 60.0
-RELEASE_S = 15.0
+RELEASE_S = 3.0
 
 
 class Lease:
@@ -101,11 +101,8 @@ class Lease:
                 return
             with self._alive, suppress(FleetError):
                 if self.guest and not self._lost:
-                    with suppress(Refused):
-                        self.guard.change(
-                            self.guest, self.id, lambda now: _rewrite(now, claim=None), patience=RELEASE_S
-                        )
-                holders.forget(self.id)
+                    self.guard.change(self.guest, self.id, lambda now: _rewrite(now, claim=None), patience=RELEASE_S)
+                    holders.forget(self.id)
 
 
 def _rewrite(config: Config, **edits: Any) -> Change:

@@ -17,6 +17,8 @@ from fleet.cluster.lease import Lease
 from fleet.cluster.notes import MADE, SANDBOX, TAGS, Notes, write_notes
 from fleet.errors import InputError
 
+DEFAULT_STORAGE, DEFAULT_BRIDGE = "local-lvm", "vmbr0"
+
 # Proxmox locks a template while it clones it, and fails a second clone instead of queueing it.
 _CLONING: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
@@ -55,8 +57,8 @@ def recipe_for(guard: Guard, declared: Declaration, source: Source | None, old: 
 def _unpacking(declared: Declaration, volume: str) -> dict[str, Any]:
     return {
         "ostemplate": volume,
-        "rootfs": f"{declared.storage or 'local-lvm'}:{declared.disk_gb}",
-        "net0": f"name=eth0,bridge={declared.bridge or 'vmbr0'},ip=dhcp",
+        "rootfs": f"{declared.storage or DEFAULT_STORAGE}:{declared.disk_gb}",
+        "net0": f"name=eth0,bridge={declared.bridge or DEFAULT_BRIDGE},ip=dhcp",
         "memory": 1024,
         "unprivileged": 1,
         "features": "nesting=1",

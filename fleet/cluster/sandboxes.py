@@ -10,7 +10,8 @@ from fleet.cluster.credentials import Credentials
 from fleet.cluster.declaration import Declaration, declare
 from fleet.cluster.guard import Guard, Refused
 from fleet.cluster.guests import Guest
-from fleet.cluster.machine import ProxmoxMachine, Reconnecting
+from fleet.cluster.login import Reconnecting
+from fleet.cluster.machine import ProxmoxMachine
 from fleet.cluster.roster import Roster
 from fleet.cluster.survey import Survey, check_adoptable, check_usable, survey
 from fleet.cluster.transport import node_host, pct_vars

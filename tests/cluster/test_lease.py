@@ -1,4 +1,5 @@
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -132,3 +133,16 @@ def test_a_failure_to_make_one_releases_the_others(proxmox, boxes):
     with pytest.raises(Exception, match="no space left"):
         boxes.acquire(205, 206, fleet_template=9000)
     assert claim_on(proxmox) is None
+
+
+def test_an_interruption_during_a_slow_clone_ends_the_command_and_blocks_no_later_one(proxmox, boxes, tmp_path):
+    proxmox.add_template(9000)
+    proxmox.inject("slow_task", "clone", seconds=3)
+    path = tmp_path / "hosts.ini"
+    path.write_text("[sandboxes]\nbox vmid=205 fleet_template=9000\n")
+    with subprocess.Popen([sys.executable, "-m", "fleet", "sandbox", "up", "-i", path], stderr=subprocess.PIPE) as up:
+        until(lambda: 205 in proxmox.guests)
+        up.send_signal(signal.SIGTERM)
+        assert b"Traceback" not in up.stderr.read()
+    assert up.returncode == 130
+    assert boxes.one(fleet_template=9000).reset(Shape()) == "clone"

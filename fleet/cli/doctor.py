@@ -1,0 +1,64 @@
+"""`fleet doctor`: check every link, and name the remedy for each that fails."""
+
+from typing import Annotated
+
+import typer
+
+from fleet.cli.output import InventoryPath, Json, PrivateKey, User, console, plain, print_json
+
+_STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
+
+
+def command(
+    vmids: Annotated[str | None, typer.Option(metavar="RANGE", help="Agents by VMID, such as 200-204.")] = None,
+    hosts: Annotated[str | None, typer.Option(metavar="PATTERN", help="Agents by Ansible pattern.")] = None,
+    local: Annotated[int | None, typer.Option(metavar="N", min=1, max=128, help="Agents on this machine.")] = None,
+    sandboxes: Annotated[str | None, typer.Option(metavar="RANGE", help="Default: the inventory's.")] = None,
+    endpoint: Annotated[str | None, typer.Option(metavar="URL", help="As the agents reach it.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Overrides the inventory's.")] = None,
+    inventory: InventoryPath = None,
+    user: User = None,
+    private_key: PrivateKey = None,
+    json: Json = False,
+) -> None:
+    """Check Proxmox, the token's rights, each host, the endpoint as it sees it, the models and the sandboxes.
+
+    No container is changed and no model is called. Exits 1 if a check fails.
+
+    \b
+    Examples:
+      fleet doctor
+      fleet doctor --vmids 200-204 --endpoint http://litellm.example:4000
+    """
+    from fleet.cluster.ranges import parse_vmids
+    from fleet.doctor.checkup import Checkup
+    from fleet.hosts.ansible import Ansible, default_inventory
+    from fleet.results.config import Selection
+
+    selection = Selection(
+        vmids=() if vmids is None else parse_vmids(vmids),
+        hosts=hosts,
+        local=local,
+        sandboxes=() if sandboxes is None else parse_vmids(sandboxes),
+        private_key=str(private_key) if private_key else None,
+    )
+    with Ansible(default_inventory(inventory), hosts, user, private_key) as ansible:
+        findings = Checkup(selection, endpoint, model).run(ansible)
+    failed = sum(finding.status == "failed" for finding in findings)
+    if json:
+        print_json({"ok": not failed, "checks": [finding.model_dump() for finding in findings]})
+    else:
+        from itertools import groupby
+
+        from rich.text import Text
+
+        out = console()
+        for subject, own in groupby(findings, key=lambda finding: finding.subject):
+            out.print(Text(plain(subject), "bold"))
+            for finding in own:
+                # Not wrapped, so that a command in a remedy can be copied whole.
+                status = (f"  {finding.status:7}", _STYLES[finding.status])
+                out.print(Text.assemble(status, f"{finding.check:13}{plain(finding.detail)}"), soft_wrap=True)
+        out.print(f"\n{failed} of {len(findings)} checks failed." if failed else "\nNo check failed.")
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""`fleet doctor`: check every link between the controller and a model. It changes nothing in Proxmox."""

@@ -1,0 +1,99 @@
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from fleet.cluster.manage import take_down
+from fleet.cluster.sandboxes import request
+from fleet.doctor.rights import check_rights
+from fleet.errors import InputError
+from fleet.files import shipped
+from fleet.results.config import Selection
+from fleet.sandbox.machine import Shape
+from tests.support.cluster import Sandboxes, inventory
+from tests.support.endpoint import ScriptedEndpoint
+
+
+def doctor(*arguments):
+    command = [sys.executable, "-m", "fleet", "doctor", "--json", *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert not done.stderr
+    return done.returncode, {(row["subject"], row["check"]): row for row in json.loads(done.stdout)["checks"]}
+
+
+def test_each_fault_is_found_with_its_remedy(proxmox, tmp_path):
+    proxmox.add_container(201, running=False)
+    proxmox.add_container(205)
+    with ScriptedEndpoint(models=["good"]) as server:
+        here = {"ansible_connection": "local", "fleet_endpoint": server.url}
+        agents = {
+            "sound": here,
+            "typo": here | {"fleet_model": "god"},
+            "bare": here | {"ansible_python_interpreter": "/no/python"},
+            "cli": here | {"fleet_command": ["no-such-agent"], "fleet_live": True},
+            "off": {"vmid": 201},
+        }
+        path = tmp_path / "hosts.yml"
+        path.write_text(yaml.safe_dump({"agents": {"hosts": agents}, "sandboxes": {"hosts": {"box": {"vmid": 205}}}}))
+        code, checks = doctor("-i", path)
+        assert {request.route for request in server.requests} == {"models"}
+    remedies = {
+        ("typo", "model"): "It has: good",
+        ("bare", "python"): "Python",
+        ("cli", "command"): "Install it",
+        ("off", "address"): "pct start 201",
+        ("box", "sandbox"): "--adopt",
+    }
+    assert code == 1
+    assert {key for key, row in checks.items() if row["status"] == "failed"} == set(remedies)
+    for key, remedy in remedies.items():
+        assert remedy in checks[key]["detail"]
+    assert checks["sound", "model"]["status"] == "ok"
+    assert not proxmox.writes()
+
+
+def test_a_sound_setup_without_proxmox_passes():
+    with ScriptedEndpoint(models=["good"]) as server:
+        code, checks = doctor("--local", 1, "--endpoint", server.url)
+    assert (code, checks["local-1", "model"]["detail"]) == (0, "good is listed")
+
+
+def test_a_refused_token_is_reported_once(proxmox, monkeypatch):
+    monkeypatch.setenv("PROXMOX_TOKEN_SECRET", "hush-hush")
+    code, checks = doctor("--vmids", 200, "--sandboxes", 205)
+    assert (code, [key for key, row in checks.items() if row["status"] == "failed"]) == (1, [("Proxmox", "connection")])
+    assert "hush" not in str(checks)
+
+
+@pytest.fixture
+def documented(proxmox):
+    """The rights that the manual's pveum commands grant."""
+    manual = (shipped("docs") / "cluster.md").read_text().replace("\\\n", " ")
+    roles = {role: set(rights.split()) for role, rights in re.findall(r'role add (\w+) --privs "([^"]+)"', manual)}
+    proxmox.acl = {path: set(roles[role]) for path, role in re.findall(r"^grant (\S+) +(\w+)", manual, re.M)}
+    proxmox.add_template(9000, pool="fleet")
+    return inventory(sandboxes={"box": 205}, fleet_template=9000)
+
+
+def rights(listed):
+    asked = request([205], Selection(), listed, ())
+    return check_rights(asked, asked.declarations[0])
+
+
+def test_the_documented_rights_are_enough(proxmox, documented):
+    assert "has the rights" in rights(documented)
+    machine = Sandboxes(proxmox).one(listed=documented)
+    machine.bring_up()
+    assert machine.reset(Shape(cpus=1, memory_mb=256)) == "rollback"
+    machine.close()
+    assert take_down((), documented)[0].done == "destroyed"
+
+
+@pytest.mark.parametrize("right", ["VM.Snapshot", "VM.Clone", "VM.Allocate", "Datastore.AllocateSpace", "SDN.Use"])
+def test_a_missing_right_is_named(proxmox, documented, right):
+    proxmox.acl = {path: held - {right} for path, held in proxmox.acl.items()}
+    with pytest.raises(InputError, match=f"lacks {right} on /"):
+        rights(documented)
