@@ -143,6 +143,9 @@ class TaskRow(Row):
     """ATIF files, relative to the run folder."""
     reward_details: Any = None
     base_image: str | None = None
+    """The image that the task names, and the system that stood in for it."""
+    notes: tuple[str, ...] = ()
+    """Settings of the task that had no effect."""
 
 
 ROW_TYPES: dict[ModalityName, type[Row]] = {
