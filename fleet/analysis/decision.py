@@ -265,7 +265,7 @@ def _weigh_release_checks(qc: Sequence[QcResult], regressions: Regressions, foun
     if not qc and not regressions.p0_declared:
         monitor.append("No P0 case or QC command was declared, so nothing guards what must never break.")
     if regressions.p0_failing:
-        monitor.append(f"These P0 cases still fail at times, as on the baseline: {some(regressions.p0_failing)}.")
+        monitor.append(f"These P0 cases do not always pass, on either side: {some(regressions.p0_failing)}.")
     return sum(result.baseline.passed for result in failing)
 
 

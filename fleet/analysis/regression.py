@@ -23,7 +23,7 @@ _LABELS = {"version", "description"}
 
 
 def add_case(run: Run, agent: str | None, case_id: str, suite_path: Path) -> Row:
-    """Copy a case that failed in `run`, with its checks and files, into a suite that may be new. Gives the failed row."""
+    """Copy a failed case, with its checks and files, into a suite that may be new. Gives the failed row."""
     rows = rows_of_case(run, case_id, agent)
     row = next((row for row in rows if row.status == "failed"), None)
     if row is None:
@@ -71,7 +71,7 @@ def _add_to_file(source: Suite[Any], row: Row, origin: dict[str, Any], target: P
     document = read_document(target) if text.strip() else []
     before = load_suite(target) if (document.get("cases", True) if isinstance(document, dict) else document) else None
     if before and before.modality != source.modality:
-        raise InputError(f"{target} is a {before.modality} suite, and {row.id} is {source.modality}. Name another.")
+        raise InputError(f"{row.id} ({source.modality}) cannot join {target} ({before.modality}). Name another suite.")
     if before and any(_id_of(fields) == _id_of(other) for other in read_draft(target).cases):
         raise InputError(f"{target} already has a case {_id_of(fields)}.")
     if isinstance(document, dict):

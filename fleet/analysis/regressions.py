@@ -4,11 +4,12 @@ The tests share that 5%. Overall reward has two thirds of it, which five lost ca
 agents, single suites and P0 cases share the rest. What looks worse without being proven so holds the change instead.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fleet.analysis.pairing import REWARD, TIMEOUTS, Pair, difference
-from fleet.analysis.statistics import ALPHA, Paired, fisher_lower, shared_level
+from fleet.analysis.scores import CaseScore
+from fleet.analysis.statistics import ALPHA, Paired, fisher_lower, paired, shared_level
 from fleet.analysis.wording import counted, p_is, points, some
 
 
@@ -29,7 +30,7 @@ class Regressions:
     p0_broken: int = 0
     p0_declared: int = 0
     p0_failing: list[str] = field(default_factory=list)
-    """P0 cases that fail on the candidate, but no more than on the baseline."""
+    """P0 cases that fail on the candidate, much as they did on the baseline."""
 
 
 class Labels:
@@ -63,7 +64,7 @@ def find_regressions(
             tests.append(_timeout_test(difference([pair], TIMEOUTS), labels.where(pair), holds))
 
     overall = _reward_test(reward, "")
-    rivals = any(test.least_p < ALPHA or test.p0 for test in tests)
+    rivals = any(test.least_p < ALPHA or (test.p0 and test.least_p < 1) for test in tests)
     own_level = ALPHA * 2 / 3 if rivals else ALPHA
     rest = ALPHA - own_level if overall.least_p < own_level else ALPHA
     level = shared_level([test.least_p for test in tests], rest)
@@ -94,34 +95,45 @@ def _p0_tests(twins: Sequence[Pair], unchanged: bool, found: Regressions) -> Ite
     for pair in twins:
         p0 = [(name, before, after) for name, before, after in pair.cases() if before.p0 or after.p0]
         found.p0_declared += len(p0)
-        broken = []
-        noisy = bool(p0) and unchanged and _flips_both_ways(pair)
+        where = labels.where(pair)
+        lost = {name: after for name, before, after in p0 if before.pass_rate == 1 and not after.passes}
+        if lost and unchanged and _looks_like_noise(pair, lost):
+            lost = {}
         for name, before, after in p0:
-            # With nothing changed, and other cases flipping both ways, one failure of a P0 case is the same noise.
-            if before.passes == before.attempts and not after.passes and not (noisy and after.attempts < 3):
-                broken.append(name)
+            if name in lost or before.pass_rate == after.pass_rate == 1:
                 continue
-            if after.passes < after.attempts and after.pass_rate >= before.pass_rate:
-                found.p0_failing.append(name + labels.where(pair))
-            passes, attempts = before.passes + after.passes, before.attempts + after.attempts
-            if 0 < passes < attempts:
-                fewest = max(0, passes - before.attempts)
-                yield _Test(
-                    fisher_lower(after.passes, after.attempts, before.passes, before.attempts),
-                    fisher_lower(fewest, after.attempts, passes - fewest, before.attempts),
-                    f"P0 case {name} went from {before.passes} of {before.attempts} to {after.passes} of "
-                    f"{after.attempts}{labels.where(pair)}",
-                    holds=after.pass_rate < before.pass_rate,
-                    p0=True,
-                )
-        if broken:
-            found.p0_broken += len(broken)
-            subject, verb = ("case", "fails") if len(broken) == 1 else ("cases", "fail")
+            test = _p0_test(f"P0 case {name}", before, after, where)
+            if after.pass_rate < 1 and not test.holds:
+                found.p0_failing.append(name + where)
+            yield test
+        if lost:
+            found.p0_broken += len(lost)
+            subject, verb = ("case", "fails") if len(lost) == 1 else ("cases", "fail")
+            once = any(after.attempts == 1 for after in lost.values())
             found.proven.append(
-                f"P0 {subject} {some(broken, 10)} always passed on the baseline and now {verb}{labels.where(pair)}."
+                f"P0 {subject} {some(list(lost), 10)} always passed on the baseline and now {verb}{where}."
+                + " If answers vary between attempts, run both sides with --repeats 3." * once
             )
 
 
-def _flips_both_ways(pair: Pair) -> bool:
-    moves = [(after.pass_rate - before.pass_rate, before.p0) for _, before, after in pair.cases()]
-    return any(move > 0 for move, _ in moves) and any(move < 0 and not p0 for move, p0 in moves)
+def _p0_test(name: str, before: CaseScore, after: CaseScore, where: str) -> _Test:
+    passes = before.passes + after.passes
+    fewest = max(0, passes - before.attempts)
+    p_value = fisher_lower(after.passes, after.attempts, before.passes, before.attempts)
+    # A case that was already flaky dips half of the time, however many repeats there are.
+    fell = after.pass_rate < before.pass_rate and (not before.flaky or not after.passes or p_value < ALPHA)
+    return _Test(
+        p_value,
+        fisher_lower(fewest, after.attempts, passes - fewest, before.attempts),
+        f"{name} went from passing {before.passes} of {before.attempts} to {after.passes} of {after.attempts}{where}",
+        holds=fell,
+        p0=True,
+    )
+
+
+def _looks_like_noise(pair: Pair, lost: Mapping[str, CaseScore]) -> bool:
+    """Whether sides that are configured alike show the kind of variation that would also explain the lost P0 cases."""
+    if all(after.attempts >= 3 for after in lost.values()):
+        return any(before.p0 and (before.flaky or after.flaky) for _, before, after in pair.cases())
+    others = paired(after.pass_rate - before.pass_rate for name, before, after in pair.cases() if name not in lost)
+    return others.gains + others.losses > 0 and others.p_higher >= ALPHA

@@ -16,7 +16,8 @@ POWER = 0.8
 _NORMAL = NormalDist()
 _DIGITS = 12
 _FINEST_GRID = 1 << 14
-_COARSEST_GRID = 64
+_COARSEST_GRID = 256
+_ENUMERATED = 8
 _COUNTING_BUDGET = 50_000_000
 """Bit operations: a few milliseconds."""
 
@@ -95,26 +96,28 @@ def _tails(counts: Mapping[float, int]) -> tuple[float, float]:
     if len(sizes) <= 1:
         flips, gains = sum(counts.values()), sum(count for value, count in counts.items() if value > 0)
         return _binomial_tail(gains, flips), _binomial_tail(flips - gains, flips)
-    largest = max(sizes)
-    variance = math.fsum(value * value * count for value, count in counts.items())
-    many_alike = variance >= 20 * largest**2
+    largest, flips = max(sizes), sum(counts.values())
     own_grid = _own_grid(sizes, largest)
-    grid = own_grid or _FINEST_GRID
-    # Rounding sizes to a grid ignores their signs, so the test stays exact; it only weighs the cases less finely.
-    while not (many_alike and sum(counts.values()) ** 3 > _COUNTING_BUDGET):
-        steps: Counter[int] = Counter()
-        for value, count in counts.items():
-            steps[round(value / largest * grid)] += count
-        del steps[0]
-        if steps.total() ** 2 * sum(abs(step) * count for step, count in steps.items()) <= _COUNTING_BUDGET:
-            return _counted_tails(steps)
-        if grid == 1 or (many_alike and grid <= _COARSEST_GRID):
-            break
-        grid //= 2
-    total = math.fsum(value * count for value, count in counts.items())
-    continuity = largest / own_grid if own_grid else 0.0
-    scale = math.sqrt(2 * variance)
-    return math.erfc((total - continuity) / scale) / 2, math.erfc((-total - continuity) / scale) / 2
+    affordable = _COUNTING_BUDGET * largest / flips**2 / sum(abs(value) * count for value, count in counts.items())
+    if own_grid and own_grid <= affordable:
+        grid = own_grid
+    elif affordable >= _COARSEST_GRID:
+        # Rounding sizes to a grid ignores their signs, so the test stays exact; it only weighs the cases less finely.
+        grid = min(int(affordable), _FINEST_GRID)
+    else:
+        return _approximate_tails(counts, largest / own_grid if own_grid else 0.0)
+    return _counted_tails(Counter(round(value / largest * grid) for value in Counter(counts).elements()))
+
+
+def _approximate_tails(counts: Mapping[float, int], continuity: float) -> tuple[float, float]:
+    """For many differences. The largest get every sign in turn, since a few may outweigh the rest, which are normal."""
+    sizes = sorted(map(abs, Counter(counts).elements()), reverse=True)
+    gaps = [math.fsum(value * count for value, count in counts.items())]
+    for size in sizes[:_ENUMERATED]:
+        gaps = [gap + signed for gap in gaps for signed in (size, -size)]
+    scale = math.sqrt(2) * math.hypot(*sizes[_ENUMERATED:])
+    higher, lower = (sum(math.erfc((sign * gap - continuity) / scale) for gap in gaps) for sign in (1, -1))
+    return higher / len(gaps) / 2, lower / len(gaps) / 2
 
 
 def _own_grid(sizes: Iterable[float], largest: float) -> int | None:

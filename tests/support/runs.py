@@ -4,17 +4,18 @@
 `{"a": ["11", "10"]}`. Marks: 1 passed, 0 failed, t timed out, e outage. A float in a list is a graded reward.
 """
 
-import json
 from collections import defaultdict
 from pathlib import Path
 
 from fleet.analysis.taxonomy import categorise
-from fleet.files import sha256_of, write_atomic
+from fleet.files import write_atomic
 from fleet.results.config import Agent, Profile, RunConfig, Selection, Settings
+from fleet.results.manifest import write_manifest
 from fleet.results.measures import percentiles, wilson
 from fleet.results.rows import ROW_TYPES, CheckOutcome, RowError
 from fleet.results.stored import Run, load, result_path
 from fleet.results.summary import HostSummary, Summary
+from fleet.suite.freeze import freeze
 
 _ERRORS = {
     "t": RowError(kind="timeout", message="Still answering at the deadline."),
@@ -141,8 +142,11 @@ def _totals(rows):
     }
 
 
-def save_run(run, out):
-    """Store it in the results folder `out`, with its configuration and manifest, and open it from there."""
+def save_run(run, out, suite=None):
+    """Store it in the results folder `out`, with its configuration and manifest, and open it from there.
+
+    `suite` is a loaded suite to freeze in it.
+    """
     summary = run.summary
     folder = Path(out) / summary.timestamp[:10] / Path(summary.suite).stem / summary.run_id
     config = RunConfig(
@@ -154,7 +158,7 @@ def save_run(run, out):
     rows = ",\n".join(row.model_dump_json() for row in run.rows)
     head = summary.model_dump_json(exclude={"results"})[:-1]
     write_atomic(result_path(folder), f'{head},"results":[\n{rows}\n]}}')
-    files = {"config.json": folder / "config.json", f"../{folder.name}.json": result_path(folder)}
-    listed = [{"path": n, "sha256": sha256_of(p), "bytes": p.stat().st_size, "status": "ok"} for n, p in files.items()]
-    write_atomic(folder / "manifest.json", json.dumps({"files": listed}))
+    if suite:
+        freeze(suite, folder / "suite")
+    write_manifest(folder)
     return load(folder)
