@@ -94,7 +94,9 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
     with tempfile.TemporaryFile(dir=folder) as report:
         order = (argv, {**_ENVIRONMENT, "PATH": path}, files, proof, allowed, report.fileno())
         supervisor, stdin = [sys.executable, "-ISc", _SUPERVISOR], marshal.dumps((_compiled(), order))
-        done = run_process(supervisor, stdin, allowed + _GRACE_S, {}, "/", OUTPUT, pass_fds=[report.fileno()])
+        # A Python from outside the system finds its library by this.
+        needed = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+        done = run_process(supervisor, stdin, allowed + _GRACE_S, needed, "/", OUTPUT, pass_fds=[report.fileno()])
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 

@@ -77,10 +77,7 @@ def _isolate(files: dict[str, bytes]) -> None:
 
 
 def _make_read_only() -> None:
-    # Of several mounts on one folder only the last is seen.
-    mounts = {f[4]: f[5] for f in map(bytes.split, kernel.read("/proc/self/mountinfo").splitlines())}
-    for escaped, listed in mounts.items():
-        folder, options = os.fsdecode(escaped.decode("unicode_escape").encode("latin-1")), listed.split(b",")
+    for folder, options in kernel.mount_points().items():
         if b"ro" not in options and not folder.startswith(_LEFT_ALONE) and folder not in ("/proc", "/sys"):
             kept = sum(_KEPT_FLAGS.get(option, 0) for option in options)
             kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)

@@ -28,6 +28,12 @@ def mount(kind: str | None, target: str, flags: int = 0, options: str | None = N
     call("mount", kind, target, kind, flags, options)
 
 
+def mount_points() -> dict[str, list[bytes]]:
+    """Each folder that has a mount, and the options of its topmost one."""
+    lines = map(bytes.split, read("/proc/self/mountinfo").splitlines())
+    return {os.fsdecode(f[4].decode("unicode_escape").encode("latin-1")): f[5].split(b",") for f in lines}
+
+
 def prctl(option: int, value: int) -> None:
     call("prctl", option, value, 0, 0, 0)
 

@@ -53,8 +53,8 @@ class Bubblewrap:
         if shape.image is not None and not launched.writable:
             _end(launched)
             raise InputError(
-                "Tasks need a writable layer over /usr, and this machine cannot make one. Install Linux 5.11 or newer "
-                f"and have nothing mounted inside /usr, {_ELSEWHERE}."
+                "Tasks need a writable layer over /usr, and this machine cannot make one. "
+                f"Install Linux 5.11 or newer, {_ELSEWHERE}."
             )
         self._launched = launched
         return "bubblewrap"

@@ -49,7 +49,7 @@ def _from_prefix(name: str, program: Path, prefix: Path) -> Interpreter:
     """A prefix may also hold other environments, and settings with tokens, so only its programs are shown."""
     inside = f"/opt/fleet/{name}"
     relative = Path(os.path.relpath(program, prefix))
-    parts = sorted({"bin", "lib", relative.parts[0]})
+    parts = sorted({"bin", "lib", "powershell", relative.parts[0]})
     binds = tuple((prefix / part, f"{inside}/{part}") for part in parts if (prefix / part).exists())
     variables = [("LD_LIBRARY_PATH", f"{inside}/lib")] if name == "python3" else []
     if (prefix / "lib/dotnet").is_dir():

@@ -136,16 +136,18 @@ def test_a_bubblewrap_that_cannot_work_is_refused_in_its_own_words(monkeypatch, 
 
 def test_an_interpreter_in_a_home_folder_works_without_the_rest_of_it(start, tmp_path, monkeypatch):
     prefix = tmp_path / "conda"
-    for folder in ("conda-meta", "bin", "envs/other"):
+    for folder in ("conda-meta", "bin", "powershell", "envs/other"):
         (prefix / folder).mkdir(parents=True)
     (prefix / ".condarc").write_text("token")
-    (prefix / "bin/pwsh").write_text("#!/bin/sh\necho from-conda\n")
+    (prefix / "powershell/name").write_text("from-conda\n")
+    (prefix / "bin/pwsh").write_text('#!/bin/sh\ncat "$(dirname "$0")/../powershell/name"\n')
     (prefix / "bin/pwsh").chmod(0o755)
     monkeypatch.setenv("PATH", f"{prefix}/bin:{os.environ['PATH']}")
     real = interpreters.system_program
     monkeypatch.setattr(interpreters, "system_program", lambda name: None if name == "pwsh" else real(name))
     sandbox = start()
-    assert snippet(sandbox, "/opt/fleet/bin/pwsh; ls -A /opt/fleet/pwsh", "bash").stdout == "from-conda\nbin\n"
+    seen = snippet(sandbox, "/opt/fleet/bin/pwsh; ls -A /opt/fleet/pwsh", "bash").stdout
+    assert seen.split() == ["from-conda", "bin", "powershell"]
     assert sandbox.run("mount -o remount,bind,rw /opt/fleet/pwsh/bin; touch /opt/fleet/pwsh/bin/x").code
 
 
@@ -187,3 +189,16 @@ def test_without_overlays_code_works_and_tasks_are_refused(start, monkeypatch):
     assert snippet(start(), "print(6 * 7)").stdout == "42\n"
     with pytest.raises(InputError, match=r"Linux 5\.11"):
         start(image="debian:12")
+
+
+def test_a_mount_inside_usr_is_seen_and_does_not_stop_tasks(make_machines):
+    if os.geteuid():
+        pytest.skip("needs root")
+    script = (
+        "from fleet.sandbox.bubblewrap import *\n"
+        "(machine,) = local_machines(1); machine.reset(Shape('debian'))\n"
+        "print(machine.run('touch /usr/bin/new /usr/share/doc/new && ls /usr/share/doc').stdout)"
+    )
+    mounted = 'mount -t tmpfs none /usr/share/doc && touch /usr/share/doc/mounted && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", mounted, "sh", sys.executable, "-c", script]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "b'mounted\\nnew\\n'\n"

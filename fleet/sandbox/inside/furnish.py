@@ -86,20 +86,43 @@ def _settle_network() -> None:
 
 def _cover_usr(owned_usr: int | None, whole_system: bool) -> None:
     """Lay a writable layer, kept in memory, over /usr. Older bubblewrap has no option for it."""
-    lower, upper, work = (f"{HOST}/{name}" for name in ("lower", "upper", "work"))
-    for folder in (lower, upper, work):
-        os.mkdir(folder)
-    if owned_usr is None:
-        lower = "/usr"
-        _mirror_folders(lower, upper, 64 if whole_system else 2)
-        _mirror_folders("/usr/local/lib", f"{upper}/local/lib", 2)
+    lower, upper = f"{HOST}/lower", f"{HOST}/upper"
+    mounts = [folder for folder in kernel.mount_points() if folder.startswith("/usr/")]
+    if owned_usr is not None and not mounts and _attach(owned_usr, lower):
+        _cover("/usr", lower)
     else:
-        kernel.call("syscall", _MOVE_MOUNT, owned_usr, "", _HERE, lower, _FROM_DESCRIPTOR)
-        os.close(owned_usr)
-    kernel.mount("overlay", "/usr", options=f"lowerdir={lower},upperdir={upper},workdir={work},userxattr")
+        _mirror_folders("/usr", f"{upper}/usr", 64 if whole_system else 2)
+        _mirror_folders("/usr/local/lib", f"{upper}/usr/local/lib", 2)
+        _cover_around(mounts, "/usr")
     os.makedirs(CHANGES)
-    kernel.call("mount", upper, CHANGES, None, kernel.BIND, None)
+    kernel.call("mount", f"{upper}/usr", CHANGES, None, kernel.BIND, None)
     kernel.mount(None, CHANGES, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kernel.NO_SETUID | kernel.NO_DEVICES)
+
+
+def _attach(mount: int, folder: str) -> bool:
+    """Whether its files then belong to the sandbox's root. Not every file system can show them so."""
+    os.mkdir(folder)
+    with suppress(OSError):
+        kernel.call("syscall", _MOVE_MOUNT, mount, "", _HERE, folder, _FROM_DESCRIPTOR)
+        return os.stat(folder).st_uid == 0
+    return False
+
+
+def _cover_around(mounts: list[str], folder: str) -> None:
+    """No layer can lie on a folder with a mount inside it, as /usr/lib has under WSL. Such a folder stays read-only."""
+    if not any(mount.startswith(folder + "/") for mount in mounts):
+        _cover(folder, folder)
+        return
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False) and os.access(entry.path, os.R_OK):
+            _cover_around(mounts, entry.path)
+
+
+def _cover(folder: str, lower: str) -> None:
+    upper, work = f"{HOST}/upper{folder}", f"{HOST}/work{folder}"
+    os.makedirs(upper, exist_ok=True)
+    os.makedirs(work)
+    kernel.mount("overlay", folder, options=f"lowerdir={lower},upperdir={upper},workdir={work},userxattr")
 
 
 def _mirror_folders(source: str, target: str, depth: int) -> None:
