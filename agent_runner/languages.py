@@ -50,7 +50,8 @@ drive(@TEST@)
 """
 
 # One block, so that bash has read all of it before the answer can define an alias. `set -e` would also change how the
-# answer's functions behave; the trap applies the same rules to the test's lines alone.
+# answer's functions behave; the trap applies the same rules to the test's lines alone. A failure is forgiven
+# when the very next command reads `$?`, since the test then expects it.
 _BASH = r"""{
 : > "$0"
 "$BASH" -O extglob -n @ANSWER@ || exit
@@ -65,18 +66,22 @@ set +e -E
 trap - EXIT DEBUG RETURN
 printf '%s\n' @TEST@ > @FOLDER@/test.sh
 exec {__out}>&1
+__failed=
+__next='if [[ $? != 0 && $BASH_COMMAND == *\$\?* && ${BASH_SOURCE[0]} == @FOLDER@/test.sh ]]
+then __failed=; trap - DEBUG
+else echo "$__failed" >&2; builtin exit 1; fi'
 exit() {
     local __status=${1:-$?}
-    if [[ $__status == 0 && $BASH_SUBSHELL == 0 && ${BASH_SOURCE[1]} == @FOLDER@/test.sh ]]; then : > @PROOF@; fi
+    if [[ $__status$__failed$BASH_SUBSHELL == 00 && ${BASH_SOURCE[1]} == @FOLDER@/test.sh ]]; then : > @PROOF@; fi
     builtin exit "$__status"
 }
-trap '__status=$?
-if [[ ${BASH_SOURCE[0]} == @FOLDER@/test.sh && ( $BASH_SUBSHELL == 0 || /dev/fd/1 -ef /dev/fd/$__out ) ]]; then
-    echo "test line $((LINENO - 2)) failed: $BASH_COMMAND" >&2
-    builtin exit $__status
+trap 'if [[ ${BASH_SOURCE[0]} == @FOLDER@/test.sh && ( $BASH_SUBSHELL == 0 || /dev/fd/1 -ef /dev/fd/$__out ) ]]; then
+    __failed="test line $((LINENO - 1)) failed: $BASH_COMMAND"
+    trap "$__next" DEBUG
 fi' ERR
 source @FOLDER@/test.sh
 __status=$?
+if [[ $__failed ]]; then echo "$__failed" >&2; builtin exit 1; fi
 if [[ $__status == 0 ]]; then : > @PROOF@; fi
 builtin exit $__status
 }
