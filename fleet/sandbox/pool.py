@@ -50,6 +50,13 @@ class Pool:
         with self._changed:
             return list(self._resets)
 
+    def prepare(self, waves: int) -> None:
+        """Begin the first reset of as many sandboxes as that many waves can use, so that none waits its turn for it."""
+        with self._changed:
+            for slot in self._slots[:waves]:
+                if slot.state == "idle" and slot.shape is None and not self._closed:
+                    self._reset_in_background(slot, _AS_DECLARED, "before the first wave")
+
     @contextmanager
     def fresh(self, purpose: str, shape: Shape = _AS_DECLARED) -> Iterator[Sandbox]:
         """Wait for a clean sandbox. Borrowers are served in the order of asking.
@@ -66,9 +73,11 @@ class Pool:
             with self._changed:
                 if slot.state == "lent" and not self._closed:
                     slot.dirty = sandbox.used
-                    self._settle(slot, "resetting" if slot.dirty else "idle")
                     if slot.dirty:
-                        threading.Thread(target=self._recycle, args=(slot, shape), name="sandbox-reset").start()
+                        # The next borrower most likely wants the same shape as this one.
+                        self._reset_in_background(slot, shape, f"after {purpose}")
+                    else:
+                        self._settle(slot, "idle")
 
     def close(self) -> list[SandboxReset]:
         """Leave every sandbox clean, even one that is still lent, and give the machines up."""
@@ -122,14 +131,15 @@ class Pool:
             slot.state = state
             self._changed.notify_all()
 
-    def _recycle(self, slot: _Slot, shape: Shape) -> None:
-        """The next borrower most likely wants the same shape as the last."""
-        try:
-            self._reset(slot, shape, f"after {slot.purpose}")
-        except InputError as error:
-            slot.problem = str(error)
-        finally:
+    def _reset_in_background(self, slot: _Slot, shape: Shape, purpose: str) -> None:
+        def reset() -> None:
+            # A shape that cannot be had is reported to the borrower who next asks for it.
+            with suppress(InputError):
+                self._reset(slot, shape, purpose)
             self._settle(slot, "broken" if slot.problem else "idle")
+
+        slot.state = "resetting"
+        threading.Thread(target=reset, name="sandbox-reset").start()
 
     def _retire(self, slot: _Slot) -> None:
         with self._changed:

@@ -65,6 +65,13 @@ def test_one_works_while_the_other_resets(build):
     assert sorted((reset.purpose, reset.verified) for reset in pool.close()) == [("after a", True), ("after b", True)]
 
 
+def test_only_as_many_are_prepared_as_there_are_waves(build):
+    pool, *machines = build(3)
+    pool.prepare(2)
+    pool.close()
+    assert [len(machine.shapes) for machine in machines] == [1, 1, 0]
+
+
 def test_many_borrowers_each_get_a_clean_one(build):
     pool, *_ = build(2)
     with ThreadPoolExecutor(5) as threads:
