@@ -91,7 +91,7 @@ class _Reader:
         verifier_baseline = (separate or self.place).settings.network
         min_reward = {} if own.min_reward is None else own.min_reward
         return Step(
-            name=declared and declared.name,
+            name=declared.name if declared else None,
             instruction=instruction,
             agent=Role(
                 own.agent.timeout_sec or root.agent.timeout_sec or AGENT_TIMEOUT_S,

@@ -1,9 +1,9 @@
 """What a `task.toml` asks for that fleet cannot honour, or does not know."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from fleet.errors import InputError
+from fleet.suite.spelling import near_miss
 from fleet.tasks.config import Artifact, CollectHook, Environment, Metadata, Networked, Table, TaskConfig
 
 _VERSIONS = (None, "1", "1.0", "1.1", "1.2", "1.3", "1.4")
@@ -24,9 +24,12 @@ def require_support(config: TaskConfig) -> None:
 def notes_on(config: TaskConfig, file: str) -> Iterator[str]:
     """A note for each setting that will have no effect. A misspelt key is refused, since it was meant to have one."""
     for where, table in _tables(config):
+        known = type(table).model_fields
         for key in table.model_extra or ():
-            if near := get_close_matches(key.lower(), type(table).model_fields, 1, cutoff=0.8):
-                raise InputError(f"{file}: {where}{key} is not a setting. Did you mean {near[0]}?")
+            if near := near_miss(key, known) or next(
+                (name for name in known if name in (f"{key}_sec", f"{key}_mode")), None
+            ):
+                raise InputError(f"{file}: {where}{key} is not a setting. Did you mean {near}?")
             if not isinstance(table, Metadata):
                 yield f"{where}{key} is not a setting of Harbor's, and has no effect."
         if isinstance(table, Environment) and table.storage_mb:

@@ -1,6 +1,7 @@
 """A task once it has been read, with every default and inherited setting filled in."""
 
-from collections.abc import Mapping
+import posixpath
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,6 +63,9 @@ class Task:
     config: TaskConfig
     place: Place
     steps: tuple[Step, ...]
+
+    def absolute(self, paths: Iterable[str]) -> list[str]:
+        return [posixpath.normpath(posixpath.join(self.place.workdir, path)) for path in paths]
 
 
 class TaskCase(Case):

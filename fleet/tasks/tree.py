@@ -12,12 +12,12 @@ from pathspec import GitIgnoreSpec
 
 from fleet.errors import InputError
 from fleet.files import sha256_of
+from fleet.suite import documents
 
 Tree = Mapping[str, Path | bytes]
 """Files and folders, or a file's content, by relative path."""
 
 MAX_FILES = 100_000
-MAX_TEXT_BYTES = 4 << 20
 _LITTER = {".git", "__pycache__", ".DS_Store"}
 
 
@@ -50,15 +50,7 @@ def without_ignored(tree: Mapping[str, Path], patterns: list[str]) -> dict[str, 
 
 def read_text(path: Path) -> str:
     """The text of a file as an editor saved it, with any byte-order mark and line ending."""
-    try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB. Keep data in files of its own.")
-        content = path.read_bytes()
-        return io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. A Harbor task needs this file.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return io.StringIO(documents.read_text(path), newline=None).read()
 
 
 def digest(tree: Tree) -> str:
