@@ -19,6 +19,8 @@ def build_body(job: dict[str, Any], folder: str) -> tuple[bytes | Iterator[bytes
         return json.dumps(job["json"]).encode(), {"Content-Type": "application/json"}
     if "parts" not in job:
         return None, {}
+    if len(job["parts"]) == 1 and isinstance(job["parts"][0], str):
+        return job["parts"][0].encode(), {"Content-Type": job["type"]}
     length = sum(_length(part, folder) for part in job["parts"])
     return _pieces(job["parts"], folder), {"Content-Type": job["type"], "Content-Length": str(length)}
 

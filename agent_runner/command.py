@@ -37,5 +37,8 @@ def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
         record["fault"] = {"kind": "silence", "message": f"the command printed nothing within {timeout:g} s"}
     elif done.exit_code:
         # A crash cannot be told from an outage behind the command, so it is not scored as a wrong answer.
-        record["fault"] = {"kind": "exit", "message": f"{job['argv'][0]} exited {done.exit_code}: {stderr.strip()[-400:]}"}
+        record["fault"] = {
+            "kind": "exit",
+            "message": f"{job['argv'][0]} exited {done.exit_code}: {stderr.strip()[-400:]}",
+        }
     return record

@@ -109,7 +109,11 @@ class Stream:
         message.update((name, "".join(pieces)) for name, pieces in self._texts.items())
         if self._calls:
             message["tool_calls"] = [
-                {"id": c["id"], "type": "function", "function": {"name": c["name"], "arguments": "".join(c["arguments"])}}
+                {
+                    "id": c["id"],
+                    "type": "function",
+                    "function": {"name": c["name"], "arguments": "".join(c["arguments"])},
+                }
                 for c in self._calls.values()
             ]
         return {**self._top, "choices": [{"message": message, "finish_reason": self._finish_reason}]}

@@ -80,7 +80,9 @@ def run_process(
         finally:
             _kill(child.pid)
             _groups.discard(child.pid)
-    return Finished(child.returncode, bytes(output[out][:limit]), bytes(output[err]), wall_s, first, timed_out, too_large)
+    return Finished(
+        child.returncode, bytes(output[out][:limit]), bytes(output[err]), wall_s, first, timed_out, too_large
+    )
 
 
 def _send(feed: IO[bytes], unsent: memoryview) -> memoryview:

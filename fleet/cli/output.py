@@ -19,6 +19,10 @@ InventoryPath = Annotated[
 ]
 User = Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user. Default: the inventory's, then root.")]
 PrivateKey = Annotated[Path | None, typer.Option(metavar="PATH", help="The SSH key. Default: your SSH configuration.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A result file, run folder, `latest[:SUITE]` or label.")]
+EndpointAgain = Annotated[
+    str | None, typer.Option(metavar="URL", help="Only for a URL that holds credentials, which are not stored.")
+]
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -37,7 +41,7 @@ def console(stderr: bool = False) -> "Console":
 
 def say(message: str) -> None:
     """Progress and notes go to standard error."""
-    print(plain(message), file=sys.stderr, flush=True)
+    sys.stderr.write(plain(message) + "\n")  # In one piece, since several threads speak.
 
 
 def print_json(document: Any) -> None:

@@ -35,6 +35,17 @@ def default_inventory(given: Path | None) -> Path | None:
     return path
 
 
+def remove_dead_sessions() -> None:
+    """Remove the folders of this user's controllers that were killed."""
+    for folder in Path("/tmp").glob("fleet-relay-*-*"):
+        with contextlib.suppress(OSError, ValueError):
+            if folder.lstat().st_uid == os.getuid():
+                try:
+                    os.kill(int(folder.name.split("-")[2]), 0)
+                except ProcessLookupError:
+                    shutil.rmtree(folder)
+
+
 class Ansible:
     """Starts on entry, so that it loads and parses the inventory while the controller does other things."""
 
@@ -71,6 +82,13 @@ class Ansible:
         self._playbook.start()
         self._launched.wait()
         return self
+
+    @property
+    def scratch(self) -> Path:
+        """A private folder that goes when the session does."""
+        folder = self._folder / "scratch"
+        folder.mkdir(exist_ok=True)
+        return folder
 
     def inventory(self) -> Inventory:
         parsed = self._parsed.result()
@@ -150,7 +168,7 @@ class Ansible:
             quiet=True,
             fact_cache_type="memory",
             event_handler=self._on_event,
-            status_handler=lambda status, runner_config: status["status"] == "running" and self._launched.set(),
+            status_handler=self._on_status,
             cancel_callback=lambda: self._cancelled,
         )
         config = runner.config
@@ -182,6 +200,10 @@ class Ansible:
             "ANSIBLE_TASK_TIMEOUT": "0",
             "ANSIBLE_NOCOLOR": "True",
         }
+
+    def _on_status(self, status: dict[str, Any], runner_config: object) -> None:
+        if status["status"] == "running":
+            self._launched.set()
 
     def _on_event(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})

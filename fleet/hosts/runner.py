@@ -8,6 +8,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,10 @@ class Runner:
 
         Raises `HostLost`, or `StoppedEarly` after the last reply that there is.
         """
+        return chain.from_iterable(self.bursts(batch, stop, artifacts))
+
+    def bursts(self, batch: Batch, stop: threading.Event | None, artifacts: Path | None) -> Iterator[list[Reply]]:
+        """As `run`, with the replies that came in one visit together."""
         self._stop = stop or self._stop
         name = f"{time.time_ns():x}-{secrets.token_hex(2)}"
         self._push_plan(f"{name}.plan", batch.jobs)
@@ -99,7 +104,7 @@ class Runner:
         stop: threading.Event | None = None,
         artifacts: Path | None = None,
         first: Mapping[str, Any] | None = None,
-    ) -> Iterator[Reply]:
+    ) -> Iterator[list[Reply]]:
         """Follow a batch's journal from its beginning until the batch has ended. A torn last line is dropped."""
         self._stop = stop or self._stop
         self.uncollected.add(batch)
@@ -120,7 +125,7 @@ class Runner:
                 raise HostLost(f"{self.name} sent a journal line of more than {_MOST_LINE_BYTES >> 20} MiB")
             if artifacts:
                 self._fetch([reply.artifact for reply in replies if reply.artifact], artifacts)
-            yield from replies
+            yield replies
             if not answer.get("more"):
                 self.uncollected.discard(batch)
                 if answer.get("why") and not stopping:
@@ -170,7 +175,9 @@ class Runner:
         missing = {a.sha256: a.bytes for a in wanted if not (folder / a.sha256).exists()}
         if any(size > _MOST_ARTIFACT_BYTES for size in missing.values()):
             raise HostLost(f"{self.name} offered a file of more than {_MOST_ARTIFACT_BYTES >> 20} MiB")
-        pieces = self._pieces([(n, at, min(MOST_BYTES, size - at)) for n, size in missing.items() for at in _cuts(size)])
+        pieces = self._pieces(
+            [(n, at, min(MOST_BYTES, size - at)) for n, size in missing.items() for at in _cuts(size)]
+        )
         for name, size in missing.items():
             with atomic(folder / name) as file:
                 digest = hashlib.sha256()

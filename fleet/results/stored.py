@@ -11,7 +11,7 @@ from fleet.errors import InputError
 from fleet.record import Record
 from fleet.results.config import FORMAT_VERSION, ModalityName, RunConfig
 from fleet.results.rows import ROW_TYPES, Row
-from fleet.results.summary import Result, Summary
+from fleet.results.summary import Summary, result_type
 
 CONFIG = "config.json"
 RESULTS = Path("results")
@@ -49,8 +49,8 @@ def load(run: str | Path, out: Path = RESULTS) -> Run:
     content = path.read_bytes()
     try:
         header = _Header.model_validate_json(content)
-        _refuse_newer(path, header.schema_version)
-        result = Result[ROW_TYPES[header.modality]].model_validate_json(content)  # type: ignore[misc,valid-type]
+        refuse_newer(path, header.schema_version)
+        result = result_type(ROW_TYPES[header.modality]).model_validate_json(content)
     except ValidationError as error:
         raise _unreadable(path, error) from None
     return Run(result, result.results, folder)
@@ -96,7 +96,7 @@ def newest_first(out: Path) -> Iterator[Path]:
         yield from sorted((c.parent for c in configs), key=lambda f: load_config(f).timestamp, reverse=True)
 
 
-def _refuse_newer(path: Path, version: object) -> None:
+def refuse_newer(path: Path, version: object) -> None:
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"{path} is in format {version}, and this fleet reads formats up to {FORMAT_VERSION}. Upgrade fleet."
@@ -106,6 +106,6 @@ def _refuse_newer(path: Path, version: object) -> None:
 def _unreadable(path: Path, error: ValidationError) -> InputError:
     first = error.errors()[0]
     if first["type"] != "json_invalid" and isinstance(document := json.loads(path.read_bytes()), dict):
-        _refuse_newer(path, document.get("schema_version"))
+        refuse_newer(path, document.get("schema_version"))
     where = ".".join(map(str, first["loc"])) or "the file"
     return InputError(f"{path} is not a file that fleet wrote, or is damaged: {where}: {first['msg']}.")

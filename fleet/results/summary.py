@@ -27,6 +27,8 @@ class Totals(Record):
     """Every row that did not pass, errors included."""
     errors: int
     pass_rate: float = Field(ge=0, le=100)
+    mean_reward: float | None = None
+    """Over the rows that were graded."""
     total_prompt_tokens: int | None
     total_completion_tokens: int | None
     total_tokens: int | None
@@ -97,3 +99,7 @@ class Summary(Totals):
 
 class Result(Summary, Generic[RowT]):
     results: tuple[RowT, ...]
+
+
+def result_type(row: type[Row]) -> type[Result[Row]]:
+    return Result[row]  # type: ignore[valid-type]

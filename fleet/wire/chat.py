@@ -44,7 +44,7 @@ def read_answer(reply: Reply) -> Answer:
 
 def split_reasoning(content: str) -> tuple[str, str]:
     """(answer, reasoning). Thinking that is never closed leaves no answer."""
-    thoughts = []
+    thoughts: list[str] = []
     at = 0
     while opening := _OPENING.match(content, at):
         closing = f"</{opening[1]}>"

@@ -26,7 +26,14 @@ description: Asks the controller, over its private socket, which hosts to connec
 """
 
 _SOURCE = "fleet-targets,"
-_SHOWN = ("vmid", "ansible_host", "ansible_user", "ansible_connection", "ansible_ssh_private_key_file", "ansible_private_key_file")
+_SHOWN = (
+    "vmid",
+    "ansible_host",
+    "ansible_user",
+    "ansible_connection",
+    "ansible_ssh_private_key_file",
+    "ansible_private_key_file",
+)
 # Prompts and commands are the user's text: `{{ name }}` in them stays as it is.
 _TEXT = ("fleet_system_prompt", "fleet_params", "fleet_command", "fleet_setup", "fleet_version_command")
 
@@ -61,7 +68,10 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         try:
             return {
                 "hosts": {
-                    name: {"groups": [g.name for g in host.get_groups()], "vars": self._shown(self._host_vars(host), name)}
+                    name: {
+                        "groups": [g.name for g in host.get_groups()],
+                        "vars": self._shown(self._host_vars(host), name),
+                    }
                     for name, host in self.inventory.hosts.items()
                 },
                 "group_vars": {

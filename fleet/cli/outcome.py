@@ -1,0 +1,42 @@
+"""How a command that made runs ends: their tables or summaries, and its exit code."""
+
+import shlex
+from collections.abc import Sequence
+
+from fleet.cli.output import plain, print_json, say
+from fleet.results.stored import Run
+
+
+def show_runs(runs: Sequence[Run], as_json: bool = False, fail_under: float | None = None) -> int:
+    """One run's JSON is its summary; several runs' is `{"runs": [...]}`."""
+    if as_json:
+        documents = [summary_document(run) for run in runs]
+        print_json(documents[0] if len(documents) == 1 else {"runs": documents})
+    else:
+        from fleet.cli.tables import show_run
+
+        for run in runs:
+            show_run(run)
+            print(plain(f"\nResult: {run.path}\nReport: {run.folder / 'report.html'}"), flush=True)
+    return exit_code(runs, fail_under)
+
+
+def summary_document(run: Run) -> dict[str, object]:
+    paths = {"path": str(run.path), "report": str(run.folder / "report.html")}
+    return {**paths, **run.summary.model_dump(mode="json", exclude={"results", "waves"})}
+
+
+def exit_code(runs: Sequence[Run], fail_under: float | None) -> int:
+    if unfinished := [str(run.folder) for run in runs if run.summary.status != "complete"]:
+        say(f"Incomplete. Mend the cause, then finish it with: {shlex.join(['fleet', 'resume', *unfinished])}")
+        return 3
+    below = []
+    for summary in (run.summary for run in runs):
+        # Shards are one agent between them.
+        rates = [("the agents", summary)] if summary.settings.shard else [(h.agent, h) for h in summary.hosts]
+        below += [
+            f"{name} on {summary.suite} ({t.pass_rate:.1f}%)" for name, t in rates if t.pass_rate < (fail_under or 0)
+        ]
+    if below:
+        say(f"Under {fail_under:g}%: {', '.join(below)}.")
+    return 1 if below else 0

@@ -1,0 +1,86 @@
+"""Showing a run as it goes: bars on a terminal, an occasional line anywhere else."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fleet.cli.output import console, plain, say
+from fleet.run.options import Advance, Listener, Note
+
+_LINE_EVERY_S = 10
+_MOST_BARS = 12
+
+
+@contextmanager
+def watching() -> Iterator[Listener]:
+    """Meanwhile SIGTERM and a closed terminal stop the work as Ctrl-C does."""
+    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    heeded = [n for n in ending if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup is meant.
+    in_main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, signal.default_int_handler) for number in heeded if in_main}
+    try:
+        if sys.stderr.isatty():
+            with _bars() as listen:
+                yield listen
+        else:
+            yield _Lines()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._shown: dict[tuple[str, str], tuple[float, Advance]] = {}
+
+    def __call__(self, event: Note | Advance) -> None:
+        if isinstance(event, Note):
+            say(event.text)
+            return
+        now = time.monotonic()
+        then, shown = self._shown.setdefault((event.run, event.agent), (now, event))
+        if (event.answered == event.total != shown.answered or now - then >= _LINE_EVERY_S) and event != shown:
+            self._shown[event.run, event.agent] = (now, event)
+            say(f"{event.run}  {event.agent}: {event.answered}/{event.total} answered, {event.passed} passed so far")
+
+
+@contextmanager
+def _bars() -> Iterator[Listener]:
+    from rich.console import RenderableType
+    from rich.live import Live
+    from rich.progress_bar import ProgressBar
+    from rich.spinner import Spinner
+    from rich.table import Table
+
+    latest: dict[tuple[str, str], Advance] = {}
+    waiting = Spinner("dots", "Reaching the agents, and warming their models up")
+
+    def picture() -> RenderableType:
+        known = list(latest.values())
+        shown = known if len(known) <= _MOST_BARS else sorted(known, key=_interest)[:_MOST_BARS]
+        grid = Table.grid(padding=(0, 2))
+        for one in shown:
+            bar = ProgressBar(max(one.total, 1), one.answered, width=20)
+            grid.add_row(plain(one.run), plain(one.agent), bar, f"{one.answered}/{one.total}", f"{one.passed} passed")
+        if len(shown) < len(known):
+            rest = f"{sum(one.answered for one in known)}/{sum(one.total for one in known)}"
+            grid.add_row("", f"all {len(known)}", "", rest, f"{sum(one.passed for one in known)} passed")
+        return grid if known else waiting
+
+    with Live(console=console(stderr=True), get_renderable=picture, transient=True, redirect_stdout=False) as live:
+
+        def listen(event: Note | Advance) -> None:
+            if isinstance(event, Note):
+                live.console.print(plain(event.text), soft_wrap=True)
+            else:
+                latest[event.run, event.agent] = event
+
+        yield listen
+
+
+def _interest(one: Advance) -> tuple[bool, bool]:
+    """Agents at work first, then those that wait, then those that are done."""
+    return one.answered == one.total, one.answered == 0

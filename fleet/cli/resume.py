@@ -1,0 +1,30 @@
+"""`fleet resume`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fleet.cli.output import EndpointAgain, Json, Out
+
+
+def command(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="A result file, run folder, `latest` or label.")],
+    out: Out = Path("results"),
+    endpoint: EndpointAgain = None,
+    json: Json = False,
+) -> None:
+    """Finish a run that was interrupted or met an outage. No graded answer is asked for again.
+
+    \b
+    Examples:
+      fleet resume latest
+      fleet resume results/2027-01-04/vision-ocr/vision-ocr-20270104_101500
+    """
+    from fleet.cli.outcome import show_runs
+    from fleet.cli.progress import watching
+    from fleet.run.resume import resume
+
+    with watching() as listen:
+        finished = [resume(run, out, endpoint, listen) for run in runs]
+    raise typer.Exit(show_runs(finished, json))

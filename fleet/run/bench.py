@@ -1,0 +1,113 @@
+"""New runs: plan, check, write the run folders, and conduct."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime
+from functools import partial
+
+from fleet import __version__
+from fleet.errors import InputError
+from fleet.hosts.ansible import Ansible
+from fleet.results.config import Overrides, RunConfig
+from fleet.results.stored import Run
+from fleet.results.writing import new_run_folder
+from fleet.run.book import Book, new_identity, write_config
+from fleet.run.conduct import Part, conduct, sit
+from fleet.run.ledger import Claim, claim
+from fleet.run.locks import hold
+from fleet.run.needs import Needs
+from fleet.run.options import Arm, BenchOptions, Listener, unheard
+from fleet.run.plan import Outline, Plan, PlannedRun, make_plan, outline, pin
+from fleet.run.readiness import Readiness
+from fleet.run.session import open_site, start_ansible, traceable
+from fleet.run.site import Site
+from fleet.suite.freeze import freeze
+from fleet.wire.endpoint import parse_endpoint
+
+
+def bench(
+    options: BenchOptions,
+    arms: Sequence[Arm] | None = None,
+    on_event: Listener | None = None,
+    ansible: Ansible | None = None,
+) -> list[Run]:
+    """Run each suite on each agent: one run for each suite, or with `arms` for each arm and suite, arm by arm.
+
+    Raises `InputError` before any case is sent, or `Interrupted`. An outage gives an incomplete run.
+    `ansible` is a session that the caller has already started for `options.selection`.
+    """
+    with _planned(options, arms, ansible) as (session, plan), ExitStack() as stack:
+        planned = [run for group in plan.groups for run in group]
+        all_needs = [needs for run in planned for needs in run.needs]
+        site = stack.enter_context(open_site(session, plan.selection, plan.hosts, all_needs, on_event or unheard))
+        identities = [new_identity() for _ in planned]
+        claims = [stack.enter_context(claim(identity["run_id"])) for identity in identities]
+        ready = Readiness(site, options.settings, identities[0]["run_id"])
+        claims[0].expect(traceable(site))
+        try:
+            checked = iter(ready.check(all_needs))
+            parts = [
+                _begin(stack, site, plan, run, [next(checked) for _ in run.needs], options, identity, held)
+                for run, identity, held in zip(planned, identities, claims, strict=True)
+            ]
+        except BaseException:
+            site.stop.set()
+            claims[0].settle(site.clean(ready.run_id, even_uncollected=True))
+            raise
+        width = len(plan.groups[0])
+        groups = [parts[start : start + width] for start in range(0, len(parts), width)]
+        runs = conduct(site, ready, groups, partial(sit, site, ready))
+    return [run for arm in range(width) for run in runs[arm::width]]
+
+
+def dry_run(options: BenchOptions, ansible: Ansible | None = None) -> Outline:
+    with _planned(options, None, ansible) as (session, plan):
+        return outline(session, plan, options)
+
+
+@contextmanager
+def _planned(
+    options: BenchOptions, arms: Sequence[Arm] | None, ansible: Ansible | None
+) -> Iterator[tuple[Ansible, Plan]]:
+    if options.label is not None and (options.label.split(":")[0] in ("", "latest") or "@" in options.label):
+        raise InputError("A label cannot be empty, hold `@`, or be `latest`, since those name other things.")
+    selection = pin(options.selection)
+    with ExitStack() as stack:
+        session = ansible or stack.enter_context(start_ansible(selection))
+        yield session, make_plan(session, options, selection, arms or [Arm("", options.out)])
+
+
+def _begin(
+    stack: ExitStack,
+    site: Site,
+    plan: Plan,
+    run: PlannedRun,
+    needs: Sequence[Needs],
+    options: BenchOptions,
+    identity: Mapping[str, str],
+    held: Claim,
+) -> Part:
+    variables = dict(run.arm.variables)
+    if variables.get("fleet_endpoint"):
+        variables["fleet_endpoint"] = parse_endpoint(variables["fleet_endpoint"]).url
+    endpoint = parse_endpoint(options.endpoint).url if options.endpoint else None
+    config = RunConfig(
+        run_id=identity["run_id"],
+        timestamp=identity["timestamp"],
+        fleet_version=__version__,
+        label=run.arm.name or options.label,
+        suite=run.suite.path.name,
+        suite_sha256=run.suite.sha256,
+        modality=run.suite.modality,
+        settings=options.settings,
+        selection=plan.selection,
+        overrides=Overrides(endpoint=endpoint, models=tuple(options.models), variables=variables),
+        agents=tuple(one.member.agent for one in needs),
+    )
+    folder = new_run_folder(run.arm.out, run.suite.path, datetime.fromisoformat(config.timestamp))
+    stack.enter_context(hold(folder))
+    freeze(run.suite, folder / "suite")
+    write_config(folder, config)  # Last, since it is what makes the folder a run.
+    held.expect(traceable(site), folder)
+    book = stack.enter_context(closing(Book(folder, config, run.suite, site.ansible.scratch)))
+    return Part(book, held, {one.member.agent.name: one for one in needs})

@@ -1,0 +1,132 @@
+"""Which hosts may still hold something of a run, and fetching and removing it once the run's controller is dead."""
+
+import shutil
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+
+from fleet.errors import HostLost, InputError
+from fleet.files import state_dir, write_atomic
+from fleet.hosts.ansible import remove_dead_sessions
+from fleet.hosts.runner import Runner, StoppedEarly
+from fleet.record import Record
+from fleet.results.cleanup import Cleanup, HostCleanup
+from fleet.results.journal import NOTE, Journal, host_folder
+from fleet.results.stored import CONFIG
+from fleet.run.book import open_book
+from fleet.run.closing import seal, write_results
+from fleet.run.locks import hold
+from fleet.run.site import Site
+from fleet.run.threads import each
+
+_ENTRY = "entry.json"
+
+
+class _Entry(Record):
+    folder: str | None
+    """The run folder. Until there is one no case has been sent, so there is nothing worth collecting."""
+    hosts: dict[str, int | None]
+
+
+class Claim:
+    """A run's entry in the ledger. Its lock tells others that the run's controller lives."""
+
+    def __init__(self, place: Path) -> None:
+        self._place = place
+        path = place / _ENTRY
+        self.entry = _Entry.model_validate_json(path.read_bytes()) if path.exists() else _Entry(folder=None, hosts={})
+        self._inherited = set(self.entry.hosts)
+
+    def expect(self, hosts: Mapping[str, int | None], folder: Path | None = None) -> None:
+        self._save(_Entry(folder=str(folder.absolute()) if folder else None, hosts={**self.entry.hosts, **hosts}))
+
+    def _forget(self, hosts: Iterable[str]) -> None:
+        gone = set(hosts)
+        self._save(
+            self.entry.model_copy(update={"hosts": {h: v for h, v in self.entry.hosts.items() if h not in gone}})
+        )
+
+    def settle(self, reports: Sequence[HostCleanup]) -> None:
+        """Keep the hosts that were not found clean, and those that an earlier controller left unaccounted for."""
+        untouched = self.entry.hosts.keys() - self._inherited - {report.host for report in reports}
+        self._forget([*untouched, *(report.host for report in reports if report.clean)])
+
+    def _save(self, entry: _Entry) -> None:
+        write_atomic(self._place / _ENTRY, entry.model_dump_json())
+        self.entry = entry
+
+
+@contextmanager
+def claim(run_id: str) -> Iterator[Claim]:
+    place = state_dir() / "runs" / run_id
+    place.mkdir(parents=True, exist_ok=True)
+    with hold(place):
+        held = Claim(place)
+        try:
+            yield held
+        finally:
+            if not held.entry.hosts:
+                shutil.rmtree(place, ignore_errors=True)
+
+
+def is_claimed(run_id: str) -> bool:
+    """Whether a controller is at work on the run, or has left something of it behind."""
+    return (state_dir() / "runs" / run_id / _ENTRY).exists()
+
+
+def salvage(runner: Runner, journal: Journal | None, stop: threading.Event) -> None:
+    """Collect every batch in a runner's folder. One that is still at work is followed, unless `stop` is set."""
+    for batch in runner.greet()["batches"]:
+        with suppress(StoppedEarly):
+            for reply in chain.from_iterable(runner.collect(batch, stop, journal.artifacts if journal else None)):
+                # Only attempts' keys hold a bar. A host cannot write the controller's notes.
+                if journal and "|" in reply.key and not reply.key.startswith(NOTE):
+                    journal.append(reply)
+
+
+def reap(site: Site) -> None:
+    """Collect and clean up after dead controllers, on the hosts that this session reaches."""
+    remove_dead_sessions()
+    for path in sorted((state_dir() / "runs").glob(f"*/{_ENTRY}")):
+        # Its controller lives, or its folder is damaged. Either way what is on the hosts must stay.
+        with suppress(InputError), claim(path.parent.name) as left:
+            hosts = [h for h, vmid in left.entry.hosts.items() if h in site.shells and site.hosts[h].vmid == vmid]
+            if hosts:
+                _reap_run(site, path.parent.name, left, hosts)
+
+
+def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str]) -> None:
+    now = threading.Event()
+    now.set()
+    folder = Path(left.entry.folder) if left.entry.folder else None
+    with ExitStack() as stack:
+        book = None
+        if folder and (folder / CONFIG).is_file():
+            book = stack.enter_context(open_book(folder, site.ansible.scratch))
+        elif folder:  # It was moved or removed. A journal is never destroyed unread, even so.
+            folder = state_dir() / "salvaged" / run_id
+
+        def collect(host: str) -> None:
+            journal = book.journals.get(host) if book else Journal(host_folder(folder, host)) if folder else None
+            try:
+                salvage(site.runner(run_id, host), journal, now)
+            except HostLost as error:
+                site.lose(host, str(error))
+            else:
+                reports.append(site.runner(run_id, host).clean())
+            finally:
+                if journal and not book:
+                    journal.close()
+
+        reports: list[HostCleanup] = []
+        each(collect, hosts, site.stop)
+        if not reports:
+            return
+        if book:
+            write_results(book)
+            seal(book, Cleanup(hosts=tuple(reports)))
+    left.settle(reports)
+    kept = f" What they had answered is in {folder}." if folder else ""
+    site.say(f"Cleaned up after an earlier run on {', '.join(sorted(report.host for report in reports))}.{kept}")

@@ -1,0 +1,133 @@
+"""The machines of one session: agents' hosts, their runners and the sandboxes."""
+
+import threading
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from fleet.cluster.discovery import Found
+from fleet.cluster.roster import Roster
+from fleet.errors import HostLost
+from fleet.hosts.ansible import Ansible
+from fleet.hosts.runner import Runner
+from fleet.hosts.shell import Shell
+from fleet.results.cleanup import HostCleanup, SandboxReset
+from fleet.results.config import Selection
+from fleet.run.options import Listener, Note
+from fleet.run.threads import each
+
+if TYPE_CHECKING:
+    from fleet.sandbox.machine import Machine
+    from fleet.sandbox.pool import Pool
+
+LOCAL_SANDBOXES = 2
+
+
+def sandbox_vmids(ansible: Ansible, selection: Selection, hosts: Sequence[Found]) -> list[int]:
+    """Where untrusted work goes: the declared sandboxes, apart from any that serve as agents. None means bubblewrap."""
+    serving = {host.vmid for host in hosts if host.is_sandbox}
+    return [vmid for vmid in selection.sandboxes or Roster(ansible.inventory()).sandboxes if vmid not in serving]
+
+
+class Site:
+    def __init__(self, ansible: Ansible, selection: Selection, hosts: Sequence[Found], listen: Listener) -> None:
+        self.ansible = ansible
+        self.hosts = {host.name: host for host in hosts}
+        self.listen = listen
+        self.stop = threading.Event()
+        self.problems: dict[str, str] = {}
+        """The hosts that cannot be used, and why."""
+        self.shells: dict[str, Shell] = {}
+        self.resets_recorded = 0
+        self._selection = selection
+        self._runners: dict[tuple[str, str], Runner] = {}
+        self._pools: list[Pool] = []
+        self._held = ExitStack()
+        self._lock = threading.Lock()
+
+    @property
+    def pool(self) -> "Pool":
+        return self._pools[0]
+
+    @property
+    def resets(self) -> list[SandboxReset]:
+        return sorted((reset for pool in self._pools for reset in pool.resets), key=lambda reset: reset.ended)
+
+    def connect(self, needed: Collection[str], sandboxes: bool) -> None:
+        """Start Ansible's workers for the `needed` hosts, and get hold of sandboxes if they are wanted."""
+        hosts = [host for host in self.hosts.values() if host.name in needed]
+        for host in hosts:
+            if host.problem:
+                self.lose(host.name, f"{host.name}: {host.problem}")
+        targets = [host.target for host in hosts if host.target]
+        serving = [host for host in hosts if host.is_sandbox]
+        if not (sandboxes or serving):
+            self.shells.update(self.ansible.connect(targets))
+            return
+
+        from fleet.cluster.sandboxes import acquire
+        from fleet.sandbox.bubblewrap import local_machines
+        from fleet.sandbox.pool import Pool
+
+        working = sandbox_vmids(self.ansible, self._selection, list(self.hosts.values())) if sandboxes else []
+        machines: list[Machine] = local_machines(LOCAL_SANDBOXES) if sandboxes and not working else []
+        if vmids := working + [host.vmid for host in serving if host.vmid]:
+            agents = [host.vmid for host in self.hosts.values() if host.vmid and not host.is_sandbox]
+            leased = acquire(vmids, self._selection, self.ansible.inventory(), agents, self.say)
+            self._held.callback(leased.release)
+            links = self.ansible.connect([*targets, *leased.targets])
+            machines += leased.machines(links)
+        else:
+            links = self.ansible.connect(targets)
+        self.shells.update({target.name: links[target.name] for target in targets})
+        lent = {host.vmid: host for host in serving}
+        self._pools.append(Pool([machine for machine in machines if machine.vmid not in lent]))
+        self._held.callback(self._close_pools)
+        for machine in machines:
+            if host_served := lent.get(machine.vmid):
+                self._pools.append(Pool([machine]))
+                try:
+                    self.shells[host_served.name] = self._held.enter_context(self._pools[-1].fresh("serving as agent"))
+                except HostLost as error:
+                    self.lose(host_served.name, str(error))
+
+    def say(self, text: str) -> None:
+        self.listen(Note(text))
+
+    def lose(self, host: str, why: str) -> None:
+        if host not in self.problems and not self.stop.is_set():
+            self.problems[host] = why
+            self.say(why)
+
+    def runner(self, run_id: str, host: str) -> Runner:
+        """Raises `HostLost` for a host that has been given up."""
+        if host in self.problems:
+            raise HostLost(self.problems[host])
+        with self._lock:
+            if (run_id, host) not in self._runners:
+                self._runners[run_id, host] = Runner(self.shells[host], run_id)
+            return self._runners[run_id, host]
+
+    def clean(self, run_id: str, even_uncollected: bool = False) -> list[HostCleanup]:
+        """Clean every host that the run has used, but for any whose journal has not been collected."""
+        reports: dict[str, HostCleanup] = {}
+
+        def clean_one(host: str) -> None:
+            runner = self._runners[run_id, host]
+            if runner.uncollected and (host in self.problems or not even_uncollected):
+                why = self.problems.get(host, "its journal has not been collected")
+                left = (runner.folder,) if runner.visited else ()
+                reports[host] = HostCleanup(host=host, clean=None, left=left, problem=why)
+            elif runner.visited:
+                reports[host] = runner.clean()
+
+        each(clean_one, [host for run, host in list(self._runners) if run == run_id], threading.Event())
+        return [reports[host] for host in self.hosts if host in reports]
+
+    def close(self) -> None:
+        """Leave the sandboxes clean and give them up, then let Ansible go."""
+        self._held.close()
+        self.ansible.dismiss()
+
+    def _close_pools(self) -> None:
+        each(lambda pool: pool.close(), self._pools, threading.Event())

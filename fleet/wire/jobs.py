@@ -1,0 +1,99 @@
+"""Turning requests into the runner's jobs."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from fleet.errors import InputError
+from fleet.files import sha256_of
+from fleet.wire.endpoint import Endpoint
+from fleet.wire.requests import CHAT, CodeRequest, HttpRequest, Media
+
+Job = dict[str, Any]
+
+_TOKEN = secrets.token_hex(16)  # Nothing that a user or a model writes can hold it.
+_PLACE = re.compile(_TOKEN + "([0-9a-f]{64})")
+_RANDOM = {"random": 16}
+_JUNK_CHUNK = ("JUNK\x10\0\0\0", _RANDOM)  # Sixteen bytes that WAV readers skip.
+
+
+@dataclass
+class JobWriter:
+    """Writes jobs, and gathers the files that they need under the names that they use."""
+
+    stream: bool
+    files: dict[str, Path] = field(default_factory=dict)
+
+    def http(self, key: str, request: HttpRequest, endpoint: Endpoint, model: str | None) -> Job:
+        job: Job = {"key": key, "kind": "http"}
+        if request.save:
+            job["save"] = True
+        if request.form is not None:
+            parts = self._form({**request.form, "model": model or ""})
+            return {**job, "route": request.route, "type": f"multipart/form-data; boundary={_TOKEN}", "parts": parts}
+        if request.json is None:
+            return {**job, "url": request.route}
+        text = json.dumps(endpoint.body(request.route, request.json, model, self.stream), default=self._place)
+        pieces: list[Any] = _PLACE.split(text) if _TOKEN in text else [text]
+        pieces[1::2] = [{"file": name, "base64": True} for name in pieces[1::2]]
+        return {**job, "route": request.route, "type": "application/json", "parts": pieces}
+
+    def _name(self, media: Media) -> str:
+        name = _content_hash(media.path)
+        self.files[name] = media.path
+        return name
+
+    def _place(self, media: Media) -> str:
+        return f"data:{media.mime};base64,{_TOKEN}{self._name(media)}"
+
+    def _form(self, form: Mapping[str, str | Media]) -> list[Any]:
+        parts: list[Any] = []
+        for name, value in form.items():
+            head = f'--{_TOKEN}\r\nContent-Disposition: form-data; name="{name}"'
+            if isinstance(value, Media):
+                parts += [f'{head}; filename="', _RANDOM, f'{value.path.suffix.lower()}"\r\n']
+                parts += [f"Content-Type: {value.mime}\r\n\r\n", {"file": self._name(value)}]
+                parts += [*(_JUNK_CHUNK if value.nonce else ()), "\r\n"]
+            else:
+                parts.append(f"{head}\r\n\r\n{value}\r\n")
+        return [*parts, f"--{_TOKEN}--\r\n"]
+
+
+def prompt_of(request: HttpRequest) -> str:
+    """A chat request as the text that a command agent reads."""
+    if request.route != CHAT or request.json is None:
+        raise InputError("An agent with a fleet_command can take text suites and tasks only.")
+    messages = request.json["messages"]
+    if any(not isinstance(message.get("content") or "", str) for message in messages):
+        raise InputError("An agent with a fleet_command reads text only, so it cannot be shown this suite's images.")
+    blocks = [m.get("content") or "" for m in messages if m["role"] == "system"]
+    if tools := request.json.get("tools"):
+        blocks.append(
+            f'To call a tool, reply with JSON: {{"name": ..., "arguments": {{...}}}}. Tools:\n{json.dumps(tools)}'
+        )
+    turns = [m for m in messages if m["role"] != "system"]
+    blocks += [f"{m['role']}: {m.get('content') or ''}" if len(turns) > 1 else m["content"] for m in turns]
+    return "\n\n".join(blocks)
+
+
+def digest(request: HttpRequest | CodeRequest) -> str:
+    """Equal for requests that ask the same, wherever their media lie."""
+    values = [getattr(request, part.name) for part in fields(request)]
+    text = json.dumps(values, sort_keys=True, default=lambda media: _content_hash(media.path))
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _content_hash(path: Path) -> str:
+    status = path.stat()
+    return _hash_of_version(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=65536)
+def _hash_of_version(path: Path, modified: int, size: int) -> str:
+    return sha256_of(path)
