@@ -38,15 +38,17 @@ def store(out: Path, label: str, rows: int, agents: int, repeats: int, chance: f
 
 
 def measure(*arguments: str) -> str:
-    started = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-m", "fleet", *arguments], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
+    started, cpu_before = time.perf_counter(), sum(os.times()[2:4])
+    child = subprocess.Popen(
+        [sys.executable, "-m", "fleet", *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    )
+    complaint = child.communicate()[1]
     wall_s = time.perf_counter() - started
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in (0, 1):
-        sys.exit(f"fleet {arguments[0]} exited with {child.returncode}")
+    cpu_s = sum(os.times()[2:4]) - cpu_before
+    if complaint or child.returncode not in (0, 1):
+        sys.exit(f"fleet {arguments[0]} exited with {child.returncode}: {complaint.decode()}")
     over = f", OVER the {TARGET_S} s target" if wall_s > TARGET_S else ""
-    return f"{arguments[0]} {wall_s:.2f} s ({usage.ru_utime + usage.ru_stime:.2f} s of CPU{over})"
+    return f"{arguments[0]} {wall_s:.2f} s ({cpu_s:.2f} s of CPU{over})"
 
 
 def main() -> None:

@@ -17,14 +17,19 @@ from fleet.results.summary import Summary
 _Pair = tuple[str, str]
 
 
-def compare(runs: Sequence[Run]) -> Comparison:
-    """Compare every agent of `runs` with the others that sat the same suite. Walks each run's rows once."""
+def compare(runs: Sequence[Run], disagreements: bool = True) -> Comparison:
+    """Compare every agent of `runs` with the others that sat the same suite. Walks each run's rows once.
+
+    Without `disagreements` they are not listed, which saves memory on a very large run.
+    """
     groups: dict[tuple[str, str], dict[int, Run]] = {}
     for index, run in enumerate(runs):
         groups.setdefault((run.summary.suite_sha256, run.summary.verifier), {})[index] = run
     sittings = [_Sitting(group) for group in groups.values()]
     adjusted = iter(holm([test.p_two_sided for sitting in sittings for test in sitting.tests.values()]))
-    suites = tuple(sitting.conclude({pair: next(adjusted) for pair in sitting.tests}) for sitting in sittings)
+    suites = tuple(
+        sitting.conclude({pair: next(adjusted) for pair in sitting.tests}, disagreements) for sitting in sittings
+    )
     return Comparison(suites=suites, warnings=tuple(_warnings(suites)))
 
 
@@ -52,7 +57,7 @@ class _Sitting:
             for a, b in combinations(complete, 2)
         }
 
-    def conclude(self, adjusted: Mapping[_Pair, float]) -> SuiteComparison:
+    def conclude(self, adjusted: Mapping[_Pair, float], disagreements: bool) -> SuiteComparison:
         differences = [
             Difference(
                 better=better,
@@ -85,7 +90,7 @@ class _Sitting:
             modality=self.summary.modality,
             standings=standings,
             differences=tuple(differences),
-            disagreements=_disagreements({s.name: self.scores[s.name] for s in standings}),
+            disagreements=_disagreements({s.name: self.scores[s.name] for s in standings}) if disagreements else (),
             findings=tuple(_findings(standings, differences)),
         )
 

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from sys import intern
 
+from fleet.analysis.taxonomy import categorise
 from fleet.results.rows import Row
 from fleet.results.stored import Run
 from fleet.results.summary import HostSummary
@@ -108,14 +110,15 @@ class Scores:
             self.priced += 1
             self.known_cost_usd += row.cost_usd
         if not row.passed:
-            self.failures[row.failure_category or "unclassified"] += 1
+            self.failures[row.failure_category or categorise(row) or "unclassified"] += 1
         if row.status == "error":
             self.ungraded[row.id, row.category] += 1
             return
         self.evidenced += row.evidence_complete
         case = self.cases.get(row.id)
         if case is None:
-            case = self.cases[row.id] = CaseScore(row.category, (row.priority or "").strip().upper() == "P0")
+            # Interned, because every agent would otherwise keep its own copy of each.
+            case = self.cases[intern(row.id)] = CaseScore(row.category and intern(row.category), is_p0(row))
         self.passed += row.passed
         case.passes += row.passed
         case.count(row.reward or 0.0, timed_out(row))
@@ -125,6 +128,10 @@ class Scores:
             self.wall_s.append(row.wall_s)
         if row.ttft_s is not None:
             self.ttft_s.append(row.ttft_s)
+
+
+def is_p0(row: Row) -> bool:
+    return row.priority is not None and row.priority.strip().upper() == "P0"
 
 
 def timed_out(row: Row) -> bool:

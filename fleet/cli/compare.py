@@ -1,5 +1,6 @@
 """`fleet compare`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,10 @@ import typer
 from fleet.cli.output import Json, Out, console, plain, print_json
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from fleet.analysis.comparison import Comparison
+    from fleet.results.summary import Summary
 
 _SHOWN = 15
 _ALL_PAIRS_UP_TO = 10
@@ -61,22 +65,24 @@ def command(
             print_sheet(console(), climb_sheet(steps.steps))
         return
 
+    gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
     opened = [open_run(name, out) for name in names]
     comparison = with_metrics(compare(opened), opened, metric or ())
     if json:
         print_json(comparison.model_dump(mode="json"))
     else:
-        show_comparison(comparison, everything)
+        show_comparison(comparison, [run.summary for run in opened], everything)
     if not all(agent.complete for suite in comparison.suites for agent in suite.standings):
         raise typer.Exit(3)
 
 
-def show_comparison(comparison: "Comparison", everything: bool = False) -> None:
+def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", everything: bool) -> None:
     from rich.text import Text
 
     from fleet.analysis.wording import counted, some
     from fleet.cli import comparison_sheets as sheets
     from fleet.cli.tables import print_sheet
+    from fleet.report.chapter import Chapter
 
     out = console()
 
@@ -88,12 +94,13 @@ def show_comparison(comparison: "Comparison", everything: bool = False) -> None:
         out.print()
         remark(f"{suite.suite} · {counted(agents[0].cases, 'case')} · {counted(len(agents), 'agent')}", "bold")
         every_pair = everything or len(suite.differences) <= _ALL_PAIRS_UP_TO
+        chapter = Chapter(suite, summaries)
         for sheet in (
-            sheets.quality_sheet(suite),
-            sheets.speed_sheet(suite),
-            sheets.metrics_sheet(suite),
-            sheets.categories_sheet(suite),
-            sheets.failures_sheet(suite),
+            chapter.leaderboard,
+            chapter.measures,
+            sheets.custom_metrics_sheet(suite),
+            chapter.categories,
+            chapter.failures._replace(lines=tuple(line._replace(detail=None) for line in chapter.failures.lines)),
             sheets.disagreements_sheet(suite, None if everything else _SHOWN),
             sheets.differences_sheet([d for d in suite.differences if every_pair or d.better == agents[0].name]),
         ):
@@ -104,8 +111,8 @@ def show_comparison(comparison: "Comparison", everything: bool = False) -> None:
             remark(f"The agents disagree on {len(suite.disagreements):,} cases. --all lists them.")
         if flaky := list(dict.fromkeys(case for agent in agents for case in agent.flaky)):
             remark(f"Flaky for at least one agent: {some(flaky, len(flaky) if everything else 10)}.")
-        if twins := [f"{agent.name} (as {agent.same_profile_as})" for agent in agents if agent.same_profile_as]:
-            remark(f"The same profile on another host: {some(twins)}.")
+        for text, serious in chapter.remarks:
+            remark(text[:600], "yellow" if serious else "")
         for finding in suite.findings:
             remark(finding)
     for warning in comparison.warnings:

@@ -1,5 +1,6 @@
 """`fleet gate`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,6 +46,7 @@ def command(
     from fleet.analysis import open_run
     from fleet.analysis.gate import gate
 
+    gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
     verdict = gate(
         open_run(baseline, out),
         open_run(candidate, out),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fleet.analysis.scores import timed_out
+from fleet.analysis.scores import is_p0, timed_out
 from fleet.analysis.taxonomy import CATEGORIES
 from fleet.analysis.verdict import Verdict
 from fleet.experiment.stored import EXPERIMENT, VERDICT, Stored
@@ -128,12 +128,11 @@ def _trial_entry(trial: _Trial, folder: Path) -> dict[str, Any]:
 
 def _task_entry(trial: _Trial, folder: Path, has_qc: bool) -> dict[str, Any]:
     summary = trial.run.summary
-    is_p0 = (trial.row.priority or "").upper() == "P0"
     return {
         "id": trial.task,
         "instruction_ref": f"{trial.run.folder.relative_to(folder).as_posix()}/suite/{summary.suite}#{trial.row.id}",
         "verifier": summary.verifier,
-        "required_gates": ["benchmark-eval", *["p0"] * is_p0, *["qc-commands"] * has_qc],
+        "required_gates": ["benchmark-eval", *["p0"] * is_p0(trial.row), *["qc-commands"] * has_qc],
         "required_evidence": ["trajectory", "reward", "artifact manifest"]
         if summary.modality == "task"
         else ["journal", "graded row"],

@@ -30,6 +30,7 @@ class Stored(Record):
     qc_timeout: float
     qc_folder: Path
     max_cost_per_pass: float | None
+    risks: tuple[str, ...] = ()
 
 
 def read_stored(folder: Path) -> Stored:
