@@ -47,7 +47,10 @@ class Lease:
             notes, params = read_notes(config.description), {}
             if self.vmid in self.guard.adopting:
                 # Inherited marks would let fleet destroy a container that it did not make.
-                notes, params = Notes(), {"tags": ";".join(sorted(config.tags - TAGS))} if config.tags & TAGS else {}
+                notes = Notes()
+                if config.tags & TAGS:
+                    kept = ";".join(sorted(config.tags - TAGS))
+                    params = {"tags": kept} if kept else {"delete": "tags"}
             if notes.claim and notes.claim.id != self.id:
                 before.add(notes.claim.id)
             description = write_notes(config.description, replace(notes, vmid=self.vmid, claim=claim))

@@ -6,6 +6,7 @@ import socket
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import paramiko
@@ -24,6 +25,8 @@ class Node:
     def __init__(self, host: str, user: str, port: int | None, key: str | None, ssh_args: Sequence[str]) -> None:
         self.name = host
         self._args = [*ssh_args, "-l", user, *(["-p", str(port)] if port else []), *(["-i", key] if key else [])]
+        # Of the arguments, ssh passes only its configuration file on to a jump host.
+        self._config = [word for pair in pairwise(ssh_args) if pair[0] == "-F" for word in pair]
         self._client: paramiko.SSHClient | None = None
 
     def run(self, command: str, stdin: bytes = b"") -> Completed:
@@ -78,7 +81,7 @@ class Node:
             client.connect(
                 name,
                 username=user,
-                sock=_open(host, port, user, settings),
+                sock=_open(host, port, user, settings, self._config),
                 key_filename=[str(key) for key in keys if key.is_file()],
                 look_for_keys=False,
                 timeout=CONNECT_S,
@@ -108,12 +111,14 @@ def _feed(channel: paramiko.Channel, stdin: bytes) -> None:
         channel.shutdown_write()
 
 
-def _open(host: str, port: int, user: str, settings: Settings) -> socket.socket | paramiko.ProxyCommand:
+def _open(
+    host: str, port: int, user: str, settings: Settings, config: list[str]
+) -> socket.socket | paramiko.ProxyCommand:
     if jump := settings.get("proxyjump"):
         *earlier, last = jump[0].split(",")
         hops = ["-J", ",".join(earlier)] if earlier else []
         return paramiko.ProxyCommand(
-            shlex.join(["ssh", "-o", "BatchMode=yes", *hops, "-W", f"[{host}]:{port}", f"ssh://{last}"])
+            shlex.join(["ssh", *config, "-o", "BatchMode=yes", *hops, "-W", f"[{host}]:{port}", f"ssh://{last}"])
         )
     if proxy := settings.get("proxycommand"):
         command = proxy[0].replace("%h", host).replace("%p", str(port)).replace("%r", user)
