@@ -28,4 +28,6 @@ class Check(ABC):
 
 
 def brief(text: str, limit: int = 120) -> str:
+    """Short, and storable: JSON inside an answer can spell half of a character."""
+    text = text.encode(errors="replace").decode()
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -75,7 +75,9 @@ def check_judge(check: JudgeCheck, request: HttpRequest, answer: Answer, evidenc
         raise Ungraded("judge", problem, response=answer.text, judge_reasoning=said.text)
     passed = score >= check.pass_mark
     detail = f"{request.model} gave {score:g} of {check.top:g}; {check.pass_mark:g} passes"
-    return Finding(passed, detail, {"judge_score": score, "judge_reasoning": str(verdicts[-1].get("reasoning", ""))})
+    return Finding(
+        passed, detail, {"judge_score": score, "judge_reasoning": brief(str(verdicts[-1].get("reasoning", "")), 8000)}
+    )
 
 
 def _score(value: Any) -> float | None:

@@ -19,6 +19,12 @@ from fleet.suite.scalars import Amount, Filled, Numeric, Texts
 from fleet.wire.chat import Answer
 
 
+def _storable(number: float) -> float:
+    if abs(number) > 1e300:
+        raise ValueError('is too large; give its digits in "expected_contains"')
+    return number
+
+
 class CheckedCase(FileCase):
     expected_contains: Texts = ()
     expected_all_contains: Texts = ()
@@ -26,7 +32,7 @@ class CheckedCase(FileCase):
     case_sensitive: bool = False
     exact_match: Filled | None = None
     regex_match: Annotated[Filled, AfterValidator(valid_pattern)] | None = None
-    expected_number: Annotated[int | float, Numeric] | None = None
+    expected_number: Annotated[int | float, Numeric, AfterValidator(_storable)] | None = None
     tolerance: Amount = 0
     json_schema: Annotated[Any, AfterValidator(valid_schema)] = None
     tool_call: ExpectedCall | None = None

@@ -137,7 +137,7 @@ def add(
     from fleet.analysis import open_run
     from fleet.analysis.regression import add_case
 
-    added = add_case(open_run(run, out), agent, case, to)
+    added = add_case(open_run(run, out), agent, case, to).id
     if json:
         print_json({"suite": str(to), "id": added})
     else:

@@ -20,7 +20,11 @@ OptionsT = TypeVar("OptionsT", bound=Options)
 
 # One profile may sit suites of several modalities, and the other routes refuse these.
 _CHAT_ONLY = frozenset(
-    ["temperature", "top_p", "top_k", "min_p", "max_tokens", "max_completion_tokens", "stop", "presence_penalty", "frequency_penalty", "repeat_penalty", "repetition_penalty", "reasoning_effort", "chat_template_kwargs", "tool_choice", "logit_bias"]
+    {
+        *("temperature", "top_p", "top_k", "min_p", "max_tokens"),
+        *("max_completion_tokens", "stop", "presence_penalty", "frequency_penalty", "repeat_penalty"),
+        *("repetition_penalty", "reasoning_effort", "chat_template_kwargs", "tool_choice", "logit_bias"),
+    }
 )
 
 

@@ -34,6 +34,12 @@ class Sound(NamedTuple):
         return "audio/mpeg" if self.format == "mp3" else f"audio/{self.format}"
 
 
+class _Stream(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        """Otherwise soundfile seeks after every read, and an MP3 decoder loses the bits that frames share."""
+        return False
+
+
 def looks_like_audio(content: bytes) -> bool:
     return _MAGIC.match(content) is not None
 
@@ -74,7 +80,7 @@ def with_true_length(content: bytes) -> bytes:
 @contextmanager
 def _opened(content: bytes) -> Iterator[Any]:
     try:
-        with soundfile.SoundFile(io.BytesIO(with_true_length(content))) as file:
+        with _Stream(io.BytesIO(with_true_length(content))) as file:
             if file.format not in _FORMATS or not 1000 <= file.samplerate <= 384_000:
                 raise ValueError(_UNREADABLE)
             yield file

@@ -22,7 +22,12 @@ _MAX_PROBLEMS = 10
 _MERGED_DEFAULTS = ("code", "judge", "params")
 # In the wrong modality these would be kept as metadata, and the case would pass without them.
 _DECISIVE = frozenset(
-    ["expected_contains", "expected_all_contains", "forbidden_contains", "exact_match", "regex_match", "expected_number", "json_schema", "tool_call", "judge", "image", "images", "max_cer", "audio", "max_wer", "relevant", "questions", "corpus", "voices"]
+    {
+        *("expected_contains", "expected_all_contains", "forbidden_contains", "exact_match", "regex_match"),
+        *("expected_number", "json_schema", "tool_call", "judge", "image"),
+        *("images", "max_cer", "audio", "max_wer", "relevant"),
+        *("questions", "corpus", "voices"),
+    }
 )
 
 
@@ -115,7 +120,7 @@ def read_draft(path: Path) -> Draft:
         document = [document]
     if not isinstance(document, dict | list):
         raise InputError(f'{path} is not a suite: that is a list of cases, or an object that holds one in "cases".')
-    header = _given(document) if isinstance(document, dict) else {"cases": document}
+    header: dict[str, Any] = _given(document) if isinstance(document, dict) else {"cases": document}
     listed = as_list(header.pop("cases", []))
     defaults = header.pop("defaults", {})
     if not isinstance(defaults, dict) or "id" in defaults:

@@ -34,7 +34,7 @@ class _Reader:
         self.anchors: dict[str, tuple[Any, int, int]] = {}
 
     def next(self) -> Any:
-        event = next(self.events)
+        event: Any = next(self.events)
         self.line = event.start_mark.line + 1
         return event
 

@@ -1,0 +1,114 @@
+import json
+import random
+
+import pytest
+
+from fleet.checks.markup import fenced_blocks, json_objects
+from fleet.checks.snippets import extract_code
+from fleet.errors import InputError
+from tests.support.endpoint import ScriptedEndpoint
+from tests.support.grading import chat_reply, grade_reply, sit
+
+STOP = {"name": "stop", "arguments": {"vmid": 7, "tags": [1.0, "a"], "hard": False}}
+RIGHT = '{"vmid": 7.0, "tags": [1, "a"], "hard": false}'
+
+
+@pytest.mark.parametrize(
+    ("extra", "calls", "problem"),
+    [
+        ({}, [("stop", RIGHT)], None),
+        ({}, [("stop", json.loads(RIGHT))], None),
+        ({}, [("look", ""), ("stop", RIGHT)], None),
+        ({}, [("stop", RIGHT[:-1] + ', "why": 1}')], None),
+        ({}, [], "no tool call"),
+        ({}, [("Stop", RIGHT)], "wrong tool"),
+        ({}, [("stop", RIGHT.replace("false", "0"))], "wrong argument"),
+        ({}, [("stop", RIGHT.replace("[1,", "[true,"))], "wrong argument"),
+        ({}, [("stop", RIGHT.replace("7.0", '"7"'))], "wrong argument"),
+        ({}, [("stop", RIGHT.replace('[1, "a"]', '["a", 1]'))], "wrong argument"),
+        ({}, [("stop", '{"vmid": 7}')], "missing argument"),
+        ({}, [("stop", RIGHT[:-1])], "malformed"),
+        ({}, [("stop", RIGHT + "}")], "malformed"),
+        ({}, [("stop", '{"vmid": 8, ' + RIGHT[1:])], "malformed"),
+        ({}, [("stop", "[7]")], "malformed"),
+        ({}, [("stop", "[" * 50_000)], "malformed"),
+        ({"forbid_extra_arguments": True}, [("stop", RIGHT[:-1] + ', "why": null}')], "extra argument"),
+        ({"forbidden_arguments": "purge"}, [("stop", RIGHT), ("stop", '{"purge": true}')], "forbidden argument"),
+        ({"arguments": {}}, [("stop", "")], None),
+    ],
+)
+def test_native_calls(tmp_path, extra, calls, problem):
+    grade = grade_reply(tmp_path, {"tool_call": STOP | extra}, chat_reply(None, "tool_calls", calls))
+    assert grade.passed == grade.fields["tool_call_passed"] == (problem is None)
+    assert (grade.fields["tool_call_error"] or "").startswith(problem or "")
+
+
+@pytest.mark.parametrize(
+    ("text", "passed"),
+    [
+        ('I will {try}: {"name": "stop", "arguments": ARGS} now', True),
+        ('<tool_call>\n{"name": "stop", "parameters": ARGS}\n</tool_call>', True),
+        ('```json\n[{"tool": "stop", "args": ARGS}]\n```', True),
+        ('{"tool_calls": [{"function": {"name": "stop", "arguments": QUOTED}}]}', True),
+        ('{"name": "look", "arguments": {"name": "stop", "arguments": ARGS}}', False),
+        ('{"name": "stop", "arguments": ARGS', False),
+        ('<think>{"name": "stop", "arguments": ARGS}</think>No.', False),
+        ("I would call stop with ARGS", False),
+    ],
+)
+def test_calls_in_text(tmp_path, text, passed):
+    answer = text.replace("ARGS", RIGHT).replace("QUOTED", json.dumps(RIGHT))
+    assert grade_reply(tmp_path, {"tool_call": STOP}, answer).passed == passed
+
+
+def test_text_does_not_excuse_a_wrong_native_call(tmp_path):
+    reply = chat_reply(json.dumps(STOP), calls=[("destroy", "{}")])
+    assert not grade_reply(tmp_path, {"tool_call": STOP}, reply).passed
+
+
+@pytest.mark.parametrize(
+    ("answer", "passed"),
+    [
+        ('{"n": 1}', True),
+        ('Here:\n```json\n{"n": 1}\n```\nDone.', True),
+        ('```\r\n{"n": 1}\r\n```', True),
+        ('```json {"n": 1}```', True),
+        ('{"n": true}', False),
+        ('{"n": NaN}', False),
+        ('{"n": "a", "n": 1}', False),
+        ('{"n": 1} and more', False),
+        ("{'n': 1}", False),
+        ("[" * 5000, False),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_json_schema(tmp_path, answer, passed):
+    schema = {"type": "object", "required": ["n"], "properties": {"n": {"$ref": "#/$defs/n"}}}
+    case = {"json_schema": schema | {"$defs": {"n": {"type": "number"}}}}
+    assert grade_reply(tmp_path, case, answer).passed == passed
+
+
+def test_a_backtracking_pattern_in_a_schema_is_stopped(tmp_path):
+    grade = grade_reply(tmp_path, {"json_schema": {"pattern": "(a+)+$"}}, json.dumps("a" * 60 + "!"))
+    assert "took more than" in grade.checks[0].detail
+
+
+def test_a_remote_reference_is_refused_and_not_fetched(tmp_path):
+    with ScriptedEndpoint() as server, pytest.raises(InputError, match="which is not in it"):
+        sit(tmp_path, [{"prompt": "?", "json_schema": {"items": {"$ref": f"{server.url}/schema"}}}])
+    assert server.connections == 0
+
+
+def test_no_text_upsets_the_readers():
+    rng = random.Random(3)
+    pieces = ["```", "~~~", "python", "\n", "{", "}", '"', '"a":', "[", "1", " ", "def f():", ">>> ", "`", "\\"]
+    for _ in range(2000):
+        text = "".join(rng.choices(pieces, k=rng.randint(0, 14)))
+        assert all(len(block.text) <= len(text) for block in fenced_blocks(text))
+        assert all(isinstance(found, dict) for found in json_objects(text))
+        assert all(line.strip() in text for line in extract_code(text, "python", True).split("\n"))
+
+
+def test_half_a_character_in_a_call_can_be_stored(tmp_path):
+    grade = grade_reply(tmp_path, {"tool_call": STOP}, r'{"name": "\ud800", "arguments": {}}')
+    assert "wrong tool" in grade.checks[0].model_dump_json()

@@ -1,0 +1,53 @@
+import pytest
+
+from fleet.errors import InputError
+from fleet.modalities.vision import character_errors
+from fleet.results.config import Profile
+from tests.support.endpoint import ScriptedEndpoint
+from tests.support.grading import rows_from, send, sit
+
+
+def test_the_profile_overrides_the_case_and_no_answer_is_sent(tmp_path):
+    case = {"prompt": "Well?", "system": "Second.", "temperature": 1, "max_tokens": 9, "exact_match": "zebra"}
+    profile = Profile(system_prompt="First.", params={"temperature": 0.2, "max_completion_tokens": 50})
+    modality = sit(tmp_path, [case], profile)
+    assert modality.requests(modality.suite.cases[0])[0].json == {
+        "messages": [{"role": "system", "content": "First.\n\nSecond."}, {"role": "user", "content": "Well?"}],
+        "temperature": 0.2,
+        "max_completion_tokens": 50,
+    }
+    plain = sit(tmp_path, [{"prompt": "Well?", "exact_match": "zebra"}])
+    assert plain.requests(plain.suite.cases[0])[0].json["temperature"] == 0
+
+
+@pytest.mark.parametrize("name", ["basic-reasoning", "tool-calling", "vision-ocr", "embeddings-retrieval", "stt-basic"])
+def test_a_model_that_knows_half_of_a_shipped_suite_scores_half(tmp_path, name):
+    modality = sit(tmp_path, name)
+    with ScriptedEndpoint(accuracy={"scripted": 0.5}).learn(name) as server:
+        modality.check_warm_up(send(server, modality.warm_up(), tmp_path))
+        rows = rows_from(server, modality)
+    lucky = 3 if name.startswith("embeddings") else 0
+    assert len(rows) // 2 <= sum(row.passed for row in rows) <= len(rows) // 2 + lucky
+
+
+def test_the_vision_warm_up_holds_an_image(tmp_path):
+    with ScriptedEndpoint(text_only=["scripted"]) as server, pytest.raises(AssertionError, match="not supported"):
+        send(server, sit(tmp_path, "vision-ocr").warm_up(), tmp_path)
+
+
+def test_a_command_cannot_sit_a_suite_with_media(tmp_path):
+    with pytest.raises(InputError, match="fleet_command"):
+        sit(tmp_path, "tts-basic", Profile(command=("agent",)))
+
+
+def test_a_server_that_drops_tools_is_pointed_out(tmp_path):
+    modality = sit(tmp_path, "tool-calling")
+    with ScriptedEndpoint() as server:
+        assert "chat template" in modality.metrics(rows_from(server, modality))["note"]
+
+
+@pytest.mark.parametrize(
+    ("text", "edits"), [("ab cd", 0), ("AB\n  cd", 0), ("```\nab cd\n```", 0), ("ab d", 1), ("", 5), ("ab cd ef", 3)]
+)
+def test_character_errors(text, edits):
+    assert character_errors("ab cd", text, False) == (edits, 5)

@@ -1,0 +1,82 @@
+import base64
+import io
+
+import pytest
+from PIL import Image
+
+from fleet.modalities.imagegen import Question
+from fleet.wire.evidence import Ungraded
+from tests.support.endpoint import Say, ScriptedEndpoint
+from tests.support.grading import rows_from, sit
+
+CASE = {"prompt": "A fox", "size": "64x32", "seed": 0}
+NOISE = Image.effect_noise((64, 32), 50)
+
+
+def encoded(image, kind="PNG"):
+    file = io.BytesIO()
+    image.save(file, kind)
+    return file.getvalue()
+
+
+def inline(content):
+    return Say(body={"data": [{"b64_json": base64.b64encode(content).decode()}]})
+
+
+@pytest.mark.parametrize(
+    ("content", "failed"),
+    [
+        (encoded(NOISE), []),
+        (encoded(NOISE, "JPEG"), []),
+        (encoded(NOISE.resize((32, 64))), ["size"]),
+        (encoded(Image.new("RGB", (64, 32), "red"), "JPEG"), ["image"]),
+        (encoded(Image.merge("LA", [NOISE, Image.new("L", (64, 32), 0)])), ["image"]),
+        (encoded(NOISE)[:900], ["image"]),
+    ],
+    ids=len,
+)
+def test_verdict(tmp_path, content, failed):
+    with ScriptedEndpoint().script(inline(content)) as server:
+        (row,) = rows_from(server, sit(tmp_path, [CASE]))
+    assert server.requests[0].json == CASE | {"model": "scripted"}
+    assert ([check.check for check in row.checks if not check.passed], row.passed) == (failed, not failed)
+    assert row.artifact is None or (tmp_path / row.artifact).read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_image_is_fetched_from_its_url(tmp_path):
+    with ScriptedEndpoint() as server:
+        server.script(Say(body={"data": [{"url": f"{server.url}/fox.webp"}]}))
+        server.script(Say(body=encoded(NOISE, "WEBP")), route="fox.webp")
+        (row,) = rows_from(server, sit(tmp_path, [CASE]))
+    assert (row.passed, row.width, row.height) == (True, 64, 32)
+
+
+@pytest.mark.parametrize("body", [b"<html>", {"data": []}, {"data": [{}]}, {"data": [{"url": "file:fox.png"}]}])
+def test_a_reply_without_an_image_is_no_verdict(tmp_path, body):
+    with ScriptedEndpoint().script(Say(body=body)) as server, pytest.raises(Ungraded):
+        rows_from(server, sit(tmp_path, [CASE]))
+
+
+def test_adherence(tmp_path):
+    questions = ["Is there a fox?", {"question": "Is there a dog?", "expected": False}]
+    modality = sit(tmp_path, [CASE | {"questions": questions, "min_adherence": 1}], vision_model="eye")
+    with ScriptedEndpoint(["scripted", "eye"], default="Yes.") as server:
+        rows = rows_from(server, modality)
+    assert (rows[0].adherence, rows[0].passed, modality.metrics(rows)["adherence"]) == (0.5, False, 0.5)
+    assert "A fox" not in server.requests[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("expected", "answer", "verdict"),
+    [
+        ("yes", "Yes, and no dog.", True),
+        ("no", "Yes, and no dog.", False),
+        ("no", "There is no dog.", True),
+        ("no", "I cannot know.", None),
+        ("red", "It is Red.", True),
+        ("red", "It is multicoloured.", False),
+        ("3", "13", False),
+    ],
+)
+def test_reading_the_vision_models_answer(expected, answer, verdict):
+    assert Question(question="?", expected=expected).accepts(answer) is verdict
