@@ -6,7 +6,6 @@ import re
 import shutil
 import socket
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -19,6 +18,7 @@ from fleet.files import shipped
 from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
 from fleet.hosts.inventory import Inventory, InventoryHost, Target
 from fleet.hosts.link import Link
+from fleet.hosts.session_folder import SSH_SOCKETS, session_folder
 
 MOST_HOSTS = 512
 _WITHHELD = ("FLEET_API_KEY", "PROXMOX_TOKEN_SECRET")
@@ -33,17 +33,6 @@ def default_inventory(given: Path | None) -> Path | None:
     if not path.exists():
         raise InputError(f"There is no inventory at {path}. Check the path, or write one with `fleet init`.")
     return path
-
-
-def remove_dead_sessions() -> None:
-    """Remove the folders of this user's controllers that were killed."""
-    for folder in Path("/tmp").glob("fleet-relay-*-*"):
-        with contextlib.suppress(OSError, ValueError):
-            if folder.lstat().st_uid == os.getuid():
-                try:
-                    os.kill(int(folder.name.split("-")[2]), 0)
-                except ProcessLookupError:
-                    shutil.rmtree(folder)
 
 
 class Ansible:
@@ -72,8 +61,8 @@ class Ansible:
         self._cancelled = False
 
     def __enter__(self) -> Self:
-        # Not under TMPDIR: a Unix socket's path holds about a hundred characters.
-        self._folder = Path(tempfile.mkdtemp(prefix=f"fleet-relay-{os.getpid()}-", dir="/tmp"))
+        self._held = contextlib.ExitStack()
+        self._folder = self._held.enter_context(session_folder())
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(self._folder / "socket"))
         self._listener.listen(MOST_HOSTS)
@@ -129,7 +118,7 @@ class Ansible:
             self._parser.close()
         self._cancelled = True
         self._playbook.join(2)
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._held.close()
 
     def _admit(self) -> None:
         while True:
@@ -194,7 +183,7 @@ class Ansible:
             "ANSIBLE_INVENTORY_PLUGINS": _before(shipped("playbooks") / "inventory_plugins", "INVENTORY"),
             "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "True",
             "ANSIBLE_HOST_KEY_CHECKING": "True",
-            "ANSIBLE_SSH_CONTROL_PATH_DIR": str(self._folder / "ssh"),
+            "ANSIBLE_SSH_CONTROL_PATH_DIR": str(self._folder / SSH_SOCKETS),
             "ANSIBLE_LOCAL_TEMP": str(self._folder / "tmp"),
             "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.02",
             "ANSIBLE_TASK_TIMEOUT": "0",

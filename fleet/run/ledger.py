@@ -9,8 +9,8 @@ from pathlib import Path
 
 from fleet.errors import HostLost, InputError
 from fleet.files import state_dir, write_atomic
-from fleet.hosts.ansible import remove_dead_sessions
 from fleet.hosts.runner import Runner, StoppedEarly
+from fleet.hosts.session_folder import remove_dead_sessions
 from fleet.record import Record
 from fleet.results.cleanup import Cleanup, HostCleanup
 from fleet.results.journal import NOTE, Journal, host_folder
