@@ -1,20 +1,26 @@
 """The gate's rules. They read nothing from disk and run nothing; `fleet.analysis.gate` gathers what they need."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fleet.analysis.pairing import REWARD, TIMEOUTS, Incomparable, Pair, difference, pair_agents, pool_twins
-from fleet.analysis.regressions import Labels, Regressions, find_regressions
-from fleet.analysis.scores import CaseScore, Scores, mean
-from fleet.analysis.statistics import ALPHA, Paired
+from fleet.analysis.regressions import Labels, find_regressions
+from fleet.analysis.scores import Scores, mean
+from fleet.analysis.statistics import Paired
 from fleet.analysis.variables import PLACES, changes
 from fleet.analysis.verdict import Decision, Part, QcResult, Side, Verdict
-from fleet.analysis.wording import counted, p_is, points, some
+from fleet.analysis.weighing import (
+    Findings,
+    describe_gain,
+    is_gain,
+    one_sided,
+    weigh_cost,
+    weigh_gain,
+    weigh_release_checks,
+    weigh_speed,
+)
+from fleet.analysis.wording import counted, points, some
 from fleet.results.stored import Run
-
-WORTHWHILE = 0.02
-TOLERATED = 1.10
-_NOTICEABLE_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -25,18 +31,6 @@ class Checks:
     altered: Sequence[str] = ()
     risks: Sequence[str] = ()
     max_cost_per_pass: float | None = None
-
-
-@dataclass
-class _Findings:
-    """The reasons for each decision. The first decision that has any is taken."""
-
-    reasons: dict[Decision, list[str]] = field(
-        default_factory=lambda: {
-            decision: [] for decision in ("blocked", "needs-review", "revert", "hold", "promote-with-monitoring")
-        }
-    )
-    risks: list[str] = field(default_factory=list)
 
 
 class Contest:
@@ -71,22 +65,23 @@ class Contest:
         before, after = self._side("baseline"), self._side("candidate")
         parts = self._parts()
 
-        found = _Findings()
+        found = Findings()
         found.reasons["blocked"] += self.blocked
         found.reasons["needs-review"] += [*self._gaps(), *checks.altered]
         found.reasons["revert"] += regressions.proven
         found.reasons["hold"] += regressions.suspected
-        qc_broken = _weigh_release_checks(checks.qc, regressions, found)
-        cases_needed = None if regressions.proven else _weigh_gain(reward, found)
-        _weigh_cost(twins, before, after, checks.max_cost_per_pass, found)
-        self._weigh_speed(before, after, found)
+        qc_broken = weigh_release_checks(checks.qc, regressions, found)
+        cases_needed = None if regressions.proven else weigh_gain(reward, found)
+        weigh_cost(twins, before, after, checks.max_cost_per_pass, found)
+        budgets = [[run.summary.concurrency for run in runs] for runs in self.runs.values()]
+        weigh_speed(self.pairs, budgets, before, after, found)
 
         decision: Decision = next((decision for decision, reasons in found.reasons.items() if reasons), "promote")
         reasons = found.reasons.get(decision, [])
         if decision in ("promote", "promote-with-monitoring"):
-            reasons = [f"{_gain(reward)}.", *(reasons or ["Every P0 case and QC command held."])]
-        elif decision in ("revert", "hold") and _is_gain(reward):
-            reasons = [*reasons, f"{_gain(reward)}, but that does not outweigh the above."]
+            reasons = [f"{describe_gain(reward)}.", *(reasons or ["Every P0 case and QC command held."])]
+        elif decision in ("revert", "hold") and is_gain(reward):
+            reasons = [*reasons, f"{describe_gain(reward)}, but that does not outweigh the above."]
         elif decision == "needs-review":
             found.risks += found.reasons["revert"]
         decided = decision not in ("blocked", "needs-review")
@@ -96,7 +91,7 @@ class Contest:
             remaining_risk=(*found.risks, *(self._risks(reward, parts, decision) if decided else ()), *checks.risks),
             mean_reward_delta=reward.mean if reward.cases else None,
             confidence_interval=reward.interval if reward.cases else None,
-            p_value=_p_value(reward) if reward.cases else None,
+            p_value=one_sided(reward) if reward.cases else None,
             timeout_rate_delta=timeouts.mean if reward.cases else None,
             evidence_completeness_delta=after.evidence_completeness - before.evidence_completeness,
             p0_qc_gate_regression_count=regressions.p0_broken + qc_broken,
@@ -140,7 +135,7 @@ class Contest:
                 name=labels.of(pair),
                 mean_reward_delta=test.mean,
                 confidence_interval=test.interval,
-                p_value=_p_value(test),
+                p_value=one_sided(test),
                 cases_better=test.gains,
                 cases_worse=test.losses,
             )
@@ -166,23 +161,6 @@ class Contest:
         if whole and odd:
             yield f"Only one side has rows for {some(sorted(odd))}."
 
-    def _weigh_speed(self, before: Side, after: Side, found: _Findings) -> None:
-        old, new = ([run.summary.concurrency for run in runs] for runs in self.runs.values())
-        if old != new:
-            found.risks.append(
-                f"Speed was not compared: the sides ran under different concurrency ({max(old)} and {max(new)})."
-            )
-        elif (
-            before.mean_wall_s
-            and after.mean_wall_s
-            and after.mean_wall_s > max(TOLERATED * before.mean_wall_s, before.mean_wall_s + _NOTICEABLE_S)
-        ):
-            slower = f"An attempt takes {after.mean_wall_s:.3g} s, up from {before.mean_wall_s:.3g} s"
-            if difference(self.pairs, _mean_wall).p_higher < ALPHA:
-                found.reasons["promote-with-monitoring"].append(f"{slower}: over 10% slower.")
-            else:
-                found.risks.append(f"{slower}, but a few slow attempts may account for that.")
-
     def _risks(self, reward: Paired, parts: Sequence[Part], decision: Decision) -> Iterator[str]:
         if not self.changes:
             yield "Nothing that fleet records differs between the sides. If you changed something, it is out of sight."
@@ -201,100 +179,3 @@ class Contest:
             yield f"{counted(reward.losses, 'case')} got worse. `fleet compare` lists them."
         if worse := [f"{part.name} ({points(part.mean_reward_delta)})" for part in parts if part.mean_reward_delta < 0]:
             yield f"Lower reward, though not proven so: {some(worse)}."
-
-
-def _mean_wall(case: CaseScore) -> float | None:
-    return case.wall_s / case.timed if case.timed else None
-
-
-def _p_value(test: Paired) -> float:
-    return test.p_lower if test.mean < 0 else test.p_higher
-
-
-def _is_gain(reward: Paired) -> bool:
-    return reward.p_higher < ALPHA and round(reward.mean, 9) >= WORTHWHILE
-
-
-def _gain(reward: Paired) -> str:
-    return (
-        f"Mean reward rose by {points(reward.mean)}: {counted(reward.gains, 'case')} better, "
-        f"{reward.losses:,} worse ({p_is(reward.p_higher)})"
-    )
-
-
-def _weigh_gain(reward: Paired, found: _Findings) -> int | None:
-    """Holds a change that is no clear gain, and gives the number of cases that would tell."""
-    hold = found.reasons["hold"]
-    if _is_gain(reward) or not reward.cases:
-        return None
-    if reward.p_higher < ALPHA:
-        hold.append(f"{_gain(reward)}. That is real, but under the 2 points that make a change worth keeping.")
-        return None
-    if not reward.gains + reward.losses:
-        hold.append(f"Both sides scored the same on all {counted(reward.cases, 'case')}.")
-    elif reward.p_lower >= ALPHA:
-        hold.append(
-            f"The difference of {100 * reward.mean:+.1f} points cannot be told from noise: "
-            f"{counted(reward.gains, 'case')} better, {reward.losses:,} worse ({p_is(_p_value(reward))})."
-        )
-    effect = max(abs(reward.mean), WORTHWHILE)
-    needed = reward.cases_to_show(effect)
-    if needed <= reward.cases:
-        hold.append("These cases were enough to show a gain worth keeping, so more data is unlikely to change this.")
-        return None
-    hold.append(
-        f"{counted(reward.cases, 'case')} can be relied on to show only a difference of {points(reward.detectable())} "
-        f"or more. About {needed:,} in all would show one of {points(effect)}; "
-        "more repeats help only where answers vary between attempts."
-    )
-    return needed
-
-
-def _weigh_release_checks(qc: Sequence[QcResult], regressions: Regressions, found: _Findings) -> int:
-    """Gives the number of QC commands that broke."""
-    failing = [result for result in qc if not result.candidate.passed]
-    for result in failing:
-        how = result.candidate.problem or f"exit code {result.candidate.exit_code}"
-        if result.baseline.passed:
-            found.reasons["revert"].append(
-                f"QC command `{result.command}` passed on the baseline and now fails: {how}."
-            )
-        else:
-            found.reasons["hold"].append(f"QC command `{result.command}` fails on both sides: {how}. Mend that first.")
-    monitor = found.reasons["promote-with-monitoring"]
-    if not qc and not regressions.p0_declared:
-        monitor.append("No P0 case or QC command was declared, so nothing guards what must never break.")
-    if regressions.p0_failing:
-        monitor.append(f"These P0 cases do not always pass, on either side: {some(regressions.p0_failing)}.")
-    return sum(result.baseline.passed for result in failing)
-
-
-def _weigh_cost(twins: Sequence[Pair], before: Side, after: Side, budget: float | None, found: _Findings) -> None:
-    labels = Labels(twins)
-    for pair in twins if budget is not None else ():
-        agent, where = pair.candidate, labels.where(pair)
-        if budget is not None and agent.known_cost_usd > budget * agent.passed * (1 + 1e-9):
-            spent = (
-                f"A pass costs {'at least ' * (agent.cost_usd is None)}${agent.known_cost_usd / agent.passed:.4g}"
-                if agent.passed
-                else f"${agent.known_cost_usd:.4g} bought no pass"
-            )
-            found.reasons["revert"].append(f"{spent}{where}, over the budget of ${budget:.4g} a pass.")
-        elif agent.cost_usd is None:
-            found.reasons["needs-review"].append(
-                f"The budget cannot be checked{where}: {agent.rows - agent.priced:,} of {agent.rows:,} attempts have "
-                "no price, and unknown is not free. Price the model in LiteLLM, or leave the budget out."
-            )
-    monitor = found.reasons["promote-with-monitoring"]
-    if after.cost_per_pass is None:
-        if any(pair.baseline.priced or pair.candidate.priced for pair in twins):
-            monitor.append("Not all of the candidate's attempts have a price, so it may be costlier.")
-    elif before.cost_per_pass is None:
-        if after.cost_per_pass and any(pair.baseline.cost_usd is None for pair in twins):
-            monitor.append(f"A pass costs ${after.cost_per_pass:.4g}, and the baseline's cost is unknown.")
-    elif after.cost_per_pass > TOLERATED * before.cost_per_pass:
-        monitor.append(
-            f"A pass costs ${after.cost_per_pass:.4g}, up from ${before.cost_per_pass:.4g}: over 10% costlier."
-        )
-    if not any(pair.baseline.priced or pair.candidate.priced for pair in twins):
-        found.risks.append("Cost was not compared: neither side has prices.")

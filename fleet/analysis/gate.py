@@ -40,14 +40,19 @@ def gate(
     if contest.blocked:
         return contest.decide(Checks())
     results = [run_qc(command, before, after, qc_timeout, qc_folder) for command in qc]
-    runs = {run.folder.resolve(): run for run in (*before, *after)}.values()
     # After the QC commands, since they are given the evidence and could change it.
-    altered = [
-        f"The evidence in {run.folder} is missing or altered: {some(problems, 3)}"
-        for run in runs
+    altered = altered_evidence([*before, *after])
+    doubts = list(dict.fromkeys(risk for run in (*before, *after) for risk in _doubts(run)))
+    return contest.decide(Checks(results, altered, doubts, max_cost_per_pass))
+
+
+def altered_evidence(runs: Sequence[Run]) -> list[str]:
+    """A sentence for each run whose files no longer match its manifest."""
+    return [
+        f"The evidence in {run.folder} is missing or altered: {some(problems, 3)}."
+        for run in {run.folder.resolve(): run for run in runs}.values()
         if not is_foreign(run) and (problems := check_manifest(run.folder))
     ]
-    return contest.decide(Checks(results, altered, [risk for run in runs for risk in _doubts(run)], max_cost_per_pass))
 
 
 def _doubts(run: Run) -> Iterator[str]:

@@ -47,6 +47,7 @@ def command(
     from fleet.analysis import open_run
     from fleet.analysis.commands import with_metrics
     from fleet.analysis.compare import compare
+    from fleet.analysis.gate import altered_evidence
     from fleet.errors import InputError
     from fleet.experiment.climb import climb, experiments_in
 
@@ -68,12 +69,11 @@ def command(
     gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
     opened = [open_run(name, out) for name in names]
     comparison = with_metrics(compare(opened), opened, metric or ())
+    comparison = comparison.model_copy(update={"warnings": (*altered_evidence(opened), *comparison.warnings)})
     if json:
         print_json(comparison.model_dump(mode="json"))
     else:
         show_comparison(comparison, [run.summary for run in opened], everything)
-    if not all(agent.complete for suite in comparison.suites for agent in suite.standings):
-        raise typer.Exit(3)
 
 
 def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", everything: bool) -> None:
@@ -97,8 +97,7 @@ def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", ev
         chapter = Chapter(suite, summaries)
         for sheet in (
             chapter.leaderboard,
-            chapter.measures,
-            sheets.custom_metrics_sheet(suite),
+            sheets.measures_sheet(suite, chapter.measures),
             chapter.categories,
             chapter.failures._replace(lines=tuple(line._replace(detail=None) for line in chapter.failures.lines)),
             sheets.disagreements_sheet(suite, None if everything else _SHOWN),

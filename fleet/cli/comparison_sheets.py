@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fleet.analysis.comparison import Difference, SuiteComparison
-from fleet.analysis.verdict import Side, Verdict
+from fleet.analysis.verdict import Part, Side, Verdict
 from fleet.analysis.wording import counted
 from fleet.experiment.climb import Step
 from fleet.report import figures
@@ -35,7 +35,13 @@ def _reward(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.3f}"
 
 
-def custom_metrics_sheet(suite: SuiteComparison) -> Sheet:
+def _percent(share: float | None) -> str:
+    return figures.percent(None if share is None else 100 * share)
+
+
+def measures_sheet(suite: SuiteComparison, measures: Sheet) -> Sheet:
+    """The report's measures, with the tail that it draws as a chart, and what `--metric` scripts gave."""
+    tail = tuple(figures.seconds(agent.ttft_s.p95 if agent.ttft_s else None) for agent in suite.standings)
     cells = [
         {
             f"{script} {name}": figures.number(value) if isinstance(value, float) else json.dumps(value)
@@ -46,7 +52,7 @@ def custom_metrics_sheet(suite: SuiteComparison) -> Sheet:
     ]
     titles = dict.fromkeys(title for own in cells for title in own)
     columns = [Column(title, tuple(own.get(title, UNKNOWN) for own in cells)) for title in titles]
-    return sheet("Agent", (Line(agent.name) for agent in suite.standings), columns)
+    return sheet(measures.subject, measures.lines, (Column("First token p95", tail), *measures.columns, *columns))
 
 
 def differences_sheet(differences: Sequence[Difference]) -> Sheet:
@@ -82,8 +88,8 @@ def sides_sheet(verdict: Verdict) -> Sheet | None:
         return None
     writers: dict[str, Callable[[Side], str]] = {
         "Mean reward": lambda s: _reward(s.mean_reward),
-        "Timeouts": lambda s: figures.share(s.timeout_rate),
-        "Evidence": lambda s: figures.share(s.evidence_completeness),
+        "Timeouts": lambda s: _percent(s.timeout_rate),
+        "Evidence": lambda s: _percent(s.evidence_completeness),
         "Mean time": lambda s: figures.seconds(s.mean_wall_s),
         "Cost/pass": lambda s: figures.dollars(s.cost_per_pass),
     }
@@ -93,7 +99,7 @@ def sides_sheet(verdict: Verdict) -> Sheet | None:
 def parts_sheet(verdict: Verdict) -> Sheet | None:
     if verdict.mean_reward_delta is None:
         return None
-    parts = (verdict, *verdict.parts)
+    parts: tuple[Verdict | Part, ...] = (verdict, *verdict.parts)
     columns = [
         Column("Points", tuple(_points(part.mean_reward_delta) for part in parts)),
         Column("95% interval", tuple(_range(part.confidence_interval) for part in parts)),

@@ -14,6 +14,7 @@ from fleet.suite.scalars import Amount, Count, Filled, JsonObject, Numeric, Part
 from fleet.suite.spelling import near_miss
 from fleet.wire.endpoint import parse_endpoint
 
+_PARAMETERS = {"temperature", "max_tokens", "top_p", "seed"}
 _OTHER_NAMES = {"suite": "suites", "candidate": "change", "qc_commands": "qc", "id": "name"}
 
 Words = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
@@ -22,10 +23,10 @@ Vmids = Annotated[Filled, BeforeValidator(lambda value: ",".join(str(as_text(ite
 
 def _renamed(fields: Any, model: type[Part], names: dict[str, str]) -> Any:
     if not isinstance(fields, dict):
-        return fields
+        raise ValueError("must be an object, such as {model: qwen3-8b}")
     found = {}
     for written, value in fields.items():
-        name = names.get(written, written)
+        name = names.get(written) or str(written)
         if name in found:
             raise ValueError(f'gives "{name}" twice, once as "{written}"')
         if name not in model.model_fields:
@@ -52,6 +53,8 @@ class Overrides(Part):
     @model_validator(mode="before")
     @classmethod
     def _spelling(cls, fields: Any) -> Any:
+        for name in _PARAMETERS & fields.keys() if isinstance(fields, dict) else ():
+            raise ValueError(f'has no field "{name}"; write params: {{{name}: ...}}')
         return _renamed(fields, cls, {f"fleet_{name}": name for name in cls.model_fields})
 
     def given(self) -> dict[str, Any]:
