@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+cat new-token >> accepted-tokens
