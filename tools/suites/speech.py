@@ -50,7 +50,7 @@ CLIPS = [
     ("fans.flac", "noise", "The spare cables are on the top shelf behind the printer."),
     ("storm.flac", "loud-noise", "Water is leaking through the ceiling near the main switch."),
     ("canteen.flac", "second-speaker", "Send the signed forms to the finance office before Friday."),
-    ("handover.mp3", "long", HANDOVER),
+    ("handover.ogg", "long", HANDOVER),
 ]
 SENTENCES = [
     ("greeting", "plain", "Good morning, and welcome to the office."),
