@@ -1,9 +1,12 @@
 """New runs: plan, check, write the run folders, and conduct."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from fleet import __version__
 from fleet.errors import InputError
@@ -19,9 +22,10 @@ from fleet.run.needs import Needs
 from fleet.run.options import Arm, BenchOptions, Listener, unheard
 from fleet.run.plan import Outline, Plan, PlannedRun, make_plan, outline, pin
 from fleet.run.readiness import Readiness
-from fleet.run.session import open_site, start_ansible, traceable
+from fleet.run.session import open_site, start_ansible
 from fleet.run.site import Site
 from fleet.suite.freeze import freeze
+from fleet.suite.model import Suite
 from fleet.wire.endpoint import parse_endpoint
 
 
@@ -43,16 +47,25 @@ def bench(
         identities = [new_identity() for _ in planned]
         claims = [stack.enter_context(claim(identity["run_id"])) for identity in identities]
         ready = Readiness(site, options.settings, identities[0]["run_id"])
-        claims[0].expect(traceable(site))
+        folders: list[Path] = []
         try:
+            claims[0].expect(site)
             checked = iter(ready.check(all_needs))
-            parts = [
-                _begin(stack, site, plan, run, [next(checked) for _ in run.needs], options, identity, held)
-                for run, identity, held in zip(planned, identities, claims, strict=True)
-            ]
+            parts = []
+            for run, identity, held in zip(planned, identities, claims, strict=True):
+                needs = [next(checked) for _ in run.needs]
+                config = _configure(plan, run, needs, options, identity)
+                folders.append(new_run_folder(run.arm.out, run.suite.path, datetime.fromisoformat(config.timestamp)))
+                book = _open(stack, site, folders[-1], config, run.suite, held)
+                parts.append(Part(book, held, {one.member.agent.name: one for one in needs}))
         except BaseException:
             site.stop.set()
-            claims[0].settle(site.clean(ready.run_id, even_uncollected=True))
+            for folder in folders:  # No case has been sent, so they hold nothing.
+                shutil.rmtree(folder, ignore_errors=True)
+            reports = site.clean(ready.run_id, even_uncollected=True)
+            site.close()
+            for held in claims:
+                held.settle(reports if held is claims[0] else (), site.sandboxes, site.untidy_sandboxes())
             raise
         width = len(plan.groups[0])
         groups = [parts[start : start + width] for start in range(0, len(parts), width)]
@@ -77,21 +90,14 @@ def _planned(
         yield session, make_plan(session, options, selection, arms or [Arm("", options.out)])
 
 
-def _begin(
-    stack: ExitStack,
-    site: Site,
-    plan: Plan,
-    run: PlannedRun,
-    needs: Sequence[Needs],
-    options: BenchOptions,
-    identity: Mapping[str, str],
-    held: Claim,
-) -> Part:
+def _configure(
+    plan: Plan, run: PlannedRun, needs: Sequence[Needs], options: BenchOptions, identity: Mapping[str, str]
+) -> RunConfig:
     variables = dict(run.arm.variables)
     if variables.get("fleet_endpoint"):
         variables["fleet_endpoint"] = parse_endpoint(variables["fleet_endpoint"]).url
     endpoint = parse_endpoint(options.endpoint).url if options.endpoint else None
-    config = RunConfig(
+    return RunConfig(
         run_id=identity["run_id"],
         timestamp=identity["timestamp"],
         fleet_version=__version__,
@@ -104,10 +110,11 @@ def _begin(
         overrides=Overrides(endpoint=endpoint, models=tuple(options.models), variables=variables),
         agents=tuple(one.member.agent for one in needs),
     )
-    folder = new_run_folder(run.arm.out, run.suite.path, datetime.fromisoformat(config.timestamp))
+
+
+def _open(stack: ExitStack, site: Site, folder: Path, config: RunConfig, suite: Suite[Any], held: Claim) -> Book:
     stack.enter_context(hold(folder))
-    freeze(run.suite, folder / "suite")
+    freeze(suite, folder / "suite")
     write_config(folder, config)  # Last, since it is what makes the folder a run.
-    held.expect(traceable(site), folder)
-    book = stack.enter_context(closing(Book(folder, config, run.suite, site.ansible.scratch)))
-    return Part(book, held, {one.member.agent.name: one for one in needs})
+    held.expect(site, folder)
+    return stack.enter_context(closing(Book(folder, config, suite, site.ansible.scratch)))

@@ -19,7 +19,7 @@ from fleet.run.needs import Needs, share, turns
 from fleet.run.readiness import Readiness
 from fleet.run.site import Site
 from fleet.run.stint import Stints
-from fleet.run.threads import each
+from fleet.run.threads import each, see_through
 from fleet.wire.requests import CodeRequest, HttpRequest
 
 BLOCKS = 6
@@ -46,6 +46,15 @@ def conduct(
     """Do each group's `work`, then finish its runs. Whatever goes wrong, every run is left saved and resumable."""
     runs: list[Run] = []
     failure: BaseException | None = None
+
+    def interrupt(hint: str) -> None:
+        nonlocal failure
+        if isinstance(failure, Interrupted):
+            raise Interrupted(f"Interrupted again, so the cleaning up was left undone. {hint}")
+        site.stop.set()
+        site.say(f"Stopping. {hint}")
+        failure = Interrupted(f"Interrupted; what was obtained is saved. {hint}")
+
     for number, group in enumerate(groups):
         hint = f"Finish it with: {resume_command([part.book for later in groups[number:] for part in later])}"
         ready.run_id = group[0].book.config.run_id
@@ -53,9 +62,7 @@ def conduct(
             if failure is None:
                 work(group)
         except (KeyboardInterrupt, Interrupted):
-            site.stop.set()
-            site.say(f"Stopping. {hint}")
-            failure = Interrupted(f"Interrupted; what was obtained is saved. {hint}")
+            interrupt(hint)
         except OSError as error:
             site.stop.set()
             failure = _disk_trouble(error, hint)
@@ -63,7 +70,7 @@ def conduct(
             site.stop.set()
             failure = error
         try:
-            runs += _finish(site, group, last=group is groups[-1])
+            runs += see_through(partial(_finish, site, group, group is groups[-1]), partial(interrupt, hint))
         except OSError as error:
             raise _disk_trouble(error, hint) from None
     if failure:
@@ -95,12 +102,15 @@ def _finish(site: Site, group: Sequence[Part], last: bool) -> list[Run]:
         for run in runs:
             write_latest(run.folder, run.summary)
     resets, site.resets_recorded = site.resets[site.resets_recorded :], len(site.resets)
+    untidy = site.untidy_sandboxes() if last else {}
     for part, reports in zip(group, cleaning.result(), strict=True):
         seal(part.book, Cleanup(hosts=tuple(reports), resets=tuple(resets)))
-        part.claim.settle(reports)
+        part.claim.settle(reports, site.sandboxes, untidy)
         for report in reports:
             if report.left:
                 site.say(f"Left on {report.host}, for `fleet resume` or the next run there: {', '.join(report.left)}")
+    for vmid, why in untidy.items():
+        site.say(f"Sandbox {vmid} is left for `fleet resume` or the next run that uses it: {why}")
     return runs
 
 

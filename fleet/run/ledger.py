@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
@@ -28,6 +28,8 @@ class _Entry(Record):
     folder: str | None
     """The run folder. Until there is one no case has been sent, so there is nothing worth collecting."""
     hosts: dict[str, int | None]
+    sandboxes: frozenset[int] = frozenset()
+    """Those that may be dirty, or still leased."""
 
 
 class Claim:
@@ -39,19 +41,20 @@ class Claim:
         self.entry = _Entry.model_validate_json(path.read_bytes()) if path.exists() else _Entry(folder=None, hosts={})
         self._inherited = set(self.entry.hosts)
 
-    def expect(self, hosts: Mapping[str, int | None], folder: Path | None = None) -> None:
-        self._save(_Entry(folder=str(folder.absolute()) if folder else None, hosts={**self.entry.hosts, **hosts}))
+    def expect(self, site: Site, folder: Path | None = None) -> None:
+        """The run is about to use the site's machines, and to change what is in `folder`."""
+        hosts, sandboxes = {**self.entry.hosts, **traceable(site)}, self.entry.sandboxes.union(site.sandboxes)
+        self._save(_Entry(folder=str(folder.absolute()) if folder else None, hosts=hosts, sandboxes=sandboxes))
 
-    def _forget(self, hosts: Iterable[str]) -> None:
-        gone = set(hosts)
-        self._save(
-            self.entry.model_copy(update={"hosts": {h: v for h, v in self.entry.hosts.items() if h not in gone}})
-        )
+    def settle(self, reports: Sequence[HostCleanup], held: Collection[int], untidy: Collection[int] = ()) -> None:
+        """Keep what was not found clean, and what an earlier controller left unaccounted for.
 
-    def settle(self, reports: Sequence[HostCleanup]) -> None:
-        """Keep the hosts that were not found clean, and those that an earlier controller left unaccounted for."""
-        untouched = self.entry.hosts.keys() - self._inherited - {report.host for report in reports}
-        self._forget([*untouched, *(report.host for report in reports if report.clean)])
+        `held` are the session's sandboxes, and `untidy` those of them that it leaves dirty or leased.
+        """
+        found = {report.host: report.clean for report in reports}
+        hosts = {h: vmid for h, vmid in self.entry.hosts.items() if not found.get(h, h not in self._inherited)}
+        sandboxes = self.entry.sandboxes.difference(held).union(untidy)
+        self._save(_Entry(folder=self.entry.folder if hosts or sandboxes else None, hosts=hosts, sandboxes=sandboxes))
 
     def _save(self, entry: _Entry) -> None:
         write_atomic(self._place / _ENTRY, entry.model_dump_json())
@@ -67,8 +70,13 @@ def claim(run_id: str) -> Iterator[Claim]:
         try:
             yield held
         finally:
-            if not held.entry.hosts:
+            if not (held.entry.folder or held.entry.hosts or held.entry.sandboxes):
                 shutil.rmtree(place, ignore_errors=True)
+
+
+def traceable(site: Site) -> dict[str, int | None]:
+    """The hosts on which a run may leave something. A sandbox's next reset removes all."""
+    return {name: site.hosts[name].vmid for name in site.shells if not site.hosts[name].is_sandbox}
 
 
 def is_claimed(run_id: str) -> bool:
@@ -89,12 +97,15 @@ def salvage(runner: Runner, journal: Journal | None, stop: threading.Event) -> N
 def reap(site: Site) -> None:
     """Collect and clean up after dead controllers, on the hosts that this session reaches."""
     remove_dead_sessions()
-    for path in sorted((state_dir() / "runs").glob(f"*/{_ENTRY}")):
-        # Its controller lives, or its folder is damaged. Either way what is on the hosts must stay.
-        with suppress(InputError), claim(path.parent.name) as left:
-            hosts = [h for h, vmid in left.entry.hosts.items() if h in site.shells and site.hosts[h].vmid == vmid]
-            if hosts:
-                _reap_run(site, path.parent.name, left, hosts)
+    for place in sorted((state_dir() / "runs").glob(f"*/{_ENTRY}")):
+        # Its controller lives, or its folder is damaged or full. Either way what is on the hosts must stay.
+        with suppress(InputError, OSError), claim(place.parent.name) as left:
+            entry = left.entry
+            hosts = [h for h, vmid in entry.hosts.items() if h in site.shells and site.hosts[h].vmid == vmid]
+            if boxes := entry.sandboxes.intersection(site.sandboxes):
+                site.reset_sandboxes()
+            if hosts or boxes or not (entry.hosts or entry.sandboxes):
+                _reap_run(site, place.parent.name, left, hosts)
 
 
 def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str]) -> None:
@@ -122,11 +133,14 @@ def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str]) -> None:
 
         reports: list[HostCleanup] = []
         each(collect, hosts, site.stop)
-        if not reports:
+        if hosts and not reports:
             return
         if book:
             write_results(book)
             seal(book, Cleanup(hosts=tuple(reports)))
-    left.settle(reports)
-    kept = f" What they had answered is in {folder}." if folder else ""
-    site.say(f"Cleaned up after an earlier run on {', '.join(sorted(report.host for report in reports))}.{kept}")
+    places = [report.host for report in reports]
+    places += [f"sandbox {vmid}" for vmid in left.entry.sandboxes.intersection(site.sandboxes)]
+    left.settle(reports, site.sandboxes)
+    if places:
+        kept = f" What it had obtained is in {folder}." if folder else ""
+        site.say(f"Cleaned up after an earlier run on {', '.join(sorted(places))}.{kept}")

@@ -30,7 +30,7 @@ from fleet.run.options import Listener, unheard
 from fleet.run.plan import pin
 from fleet.run.readiness import Readiness
 from fleet.run.resume import recall
-from fleet.run.session import open_site, start_ansible, traceable
+from fleet.run.session import open_site, start_ansible
 from fleet.suite.freeze import freeze
 from fleet.suite.model import Suite
 from fleet.wire.jobs import digest
@@ -131,7 +131,7 @@ def _ask_graders(book: Book, endpoint: str | None, listen: Listener) -> Run:
         all_needs = [replace(needs, way="grading only", warm_up=None) for needs in all_needs]
         also = [host.name for host in hosts]
         with claim(config.run_id) as held, open_site(ansible, selection, hosts, all_needs, listen, also) as site:
-            held.expect(traceable(site), book.folder)
+            held.expect(site, book.folder)
             ready = Readiness(site, config.settings, config.run_id)
             by_agent: dict[str, Needs] = {}
 

@@ -13,11 +13,11 @@ from fleet.results.stored import CONFIG, RESULTS, Run, load, load_config, locate
 from fleet.run.agents import Member, members_of
 from fleet.run.book import Book, open_book, write_config
 from fleet.run.conduct import Part, conduct, sit
-from fleet.run.ledger import claim, is_claimed, salvage
+from fleet.run.ledger import claim, is_claimed, salvage, traceable
 from fleet.run.needs import Needs, needs_of
 from fleet.run.options import Listener, Note, unheard
 from fleet.run.readiness import Readiness
-from fleet.run.session import open_site, start_ansible, traceable
+from fleet.run.session import open_site, start_ansible
 from fleet.run.site import Site
 from fleet.run.threads import each
 from fleet.wire.endpoint import parse_endpoint
@@ -43,7 +43,9 @@ def resume(run: str | Path, out: Path = RESULTS, endpoint: str | None = None, on
     with start_ansible(config.selection) as ansible, open_book(folder, ansible.scratch) as book:
         hosts, all_needs = recall(ansible, book, endpoint)
         with claim(config.run_id) as held, open_site(ansible, config.selection, hosts, all_needs, listen) as site:
-            held.expect(traceable(site), folder)
+            if held.entry.sandboxes:
+                site.reset_sandboxes()
+            held.expect(site, folder)
             ready = Readiness(site, config.settings, config.run_id)
             by_agent: dict[str, Needs] = {}
 

@@ -1,6 +1,6 @@
 """What every kind of run does to begin: start Ansible, wait for the endpoint, connect, and tidy up after the dead."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -39,8 +39,3 @@ def open_site(
         finally:
             site.stop.set()
             site.close()
-
-
-def traceable(site: Site) -> Mapping[str, int | None]:
-    """The hosts on which a run may leave something. A sandbox's next reset removes all."""
-    return {name: site.hosts[name].vmid for name in site.shells if not site.hosts[name].is_sandbox}

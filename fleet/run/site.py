@@ -17,6 +17,7 @@ from fleet.run.options import Listener, Note
 from fleet.run.threads import each
 
 if TYPE_CHECKING:
+    from fleet.cluster.sandboxes import Leased
     from fleet.sandbox.machine import Machine
     from fleet.sandbox.pool import Pool
 
@@ -38,10 +39,13 @@ class Site:
         self.problems: dict[str, str] = {}
         """The hosts that cannot be used, and why."""
         self.shells: dict[str, Shell] = {}
+        self.sandboxes: list[int] = []
+        """The Proxmox containers that it has leased."""
         self.resets_recorded = 0
         self._selection = selection
         self._runners: dict[tuple[str, str], Runner] = {}
         self._pools: list[Pool] = []
+        self._leased: Leased | None = None
         self._held = ExitStack()
         self._lock = threading.Lock()
 
@@ -75,6 +79,7 @@ class Site:
             agents = [host.vmid for host in self.hosts.values() if host.vmid and not host.is_sandbox]
             leased = acquire(vmids, self._selection, self.ansible.inventory(), agents, self.say)
             self._held.callback(leased.release)
+            self._leased, self.sandboxes = leased, vmids
             links = self.ansible.connect([*targets, *leased.targets])
             machines += leased.machines(links)
         else:
@@ -123,6 +128,17 @@ class Site:
 
         each(clean_one, [host for run, host in list(self._runners) if run == run_id], threading.Event())
         return [reports[host] for host in self.hosts if host in reports]
+
+    def reset_sandboxes(self) -> None:
+        """Even those that this session will not use, since an earlier one may have left them dirty."""
+        if self.sandboxes:
+            self.pool.prepare(self.pool.size)
+
+    def untidy_sandboxes(self) -> dict[int, str]:
+        """Once closed: those that it could not reset or give up, and why."""
+        last = {reset.vmid: reset for reset in self.resets}
+        leased = dict.fromkeys(getattr(self._leased, "unreleased", ()), "Proxmox still shows its lease.")
+        return leased | {vmid: reset.problem for vmid, reset in last.items() if vmid and reset.problem}
 
     def close(self) -> None:
         """Leave the sandboxes clean and give them up, then let Ansible go."""

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -48,3 +49,22 @@ def each(work: Callable[[T], object], items: Iterable[T], stop: threading.Event,
         busy -= 1
     if errors:
         raise errors[0]
+
+
+def see_through(work: Callable[[], T], on_interrupt: Callable[[], None]) -> T:
+    """Do `work` to its end although Ctrl-C comes. `on_interrupt` hears of each, and may raise to stop waiting."""
+    outcome: Future[T] = Future()
+
+    def serve() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=serve, daemon=True).start()
+    while not outcome.done():
+        try:
+            wait([outcome], 0.2)
+        except KeyboardInterrupt:
+            on_interrupt()
+    return outcome.result()
