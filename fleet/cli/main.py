@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from typing import Annotated
 
@@ -74,15 +75,25 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    # SIGTERM and a closed terminal stop the work as Ctrl-C does, unless nohup was meant.
+    ending = [signal.SIGINT, signal.SIGTERM]
+    ending += [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     try:
+        for number in ending:
+            signal.signal(number, signal.default_int_handler)
         build(asked or COMMANDS)(prog_name="fleet")
     except FleetError as error:
         _leave(str(error), error.exit_code)
+    except KeyboardInterrupt:
+        sys.exit(130)
     except BrokenPipeError:
         os._exit(141)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         _leave(f"{where}{error.strerror or error}. Mend that and run the command again.", 3)
+    finally:
+        for number in ending:  # Nothing is left to save, and Python's last steps would answer with a traceback.
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _leave(message: str, code: int) -> None:

@@ -1,8 +1,6 @@
 """Showing a run as it goes: bars on a terminal, an occasional line anywhere else."""
 
-import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,20 +14,11 @@ _MOST_BARS = 12
 
 @contextmanager
 def watching() -> Iterator[Listener]:
-    """Meanwhile SIGTERM and a closed terminal stop the work as Ctrl-C does."""
-    ending = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    heeded = [n for n in ending if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN]  # nohup is meant.
-    in_main = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, signal.default_int_handler) for number in heeded if in_main}
-    try:
-        if sys.stderr.isatty():
-            with _bars() as listen:
-                yield listen
-        else:
-            yield _Lines()
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    if sys.stderr.isatty():
+        with _bars() as listen:
+            yield listen
+    else:
+        yield _Lines()
 
 
 class _Lines:

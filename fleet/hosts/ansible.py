@@ -61,15 +61,17 @@ class Ansible:
         self._cancelled = False
 
     def __enter__(self) -> Self:
-        self._held = contextlib.ExitStack()
-        self._folder = self._held.enter_context(session_folder())
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(str(self._folder / "socket"))
-        self._listener.listen(MOST_HOSTS)
-        threading.Thread(target=self._admit, daemon=True).start()
-        self._playbook = threading.Thread(target=self._play, daemon=True)
-        self._playbook.start()
-        self._launched.wait()
+        with contextlib.ExitStack() as stack:
+            self._folder = stack.enter_context(session_folder())
+            self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+            self._listener.bind(str(self._folder / "socket"))
+            self._listener.listen(MOST_HOSTS)
+            threading.Thread(target=self._admit, daemon=True).start()
+            self._playbook = threading.Thread(target=self._play, daemon=True)
+            self._playbook.start()
+            stack.callback(self._end)
+            self._launched.wait()
+            self._held = stack.pop_all()
         return self
 
     @property
@@ -106,19 +108,20 @@ class Ansible:
             link.dismiss()
 
     def __exit__(self, *_: object) -> None:
-        self.dismiss()
-        if not self._cancelled:
-            self._playbook.join(10)
+        with self._held:
+            self.dismiss()
+            if not self._cancelled:
+                self._playbook.join(10)
+
+    def _end(self) -> None:
         for link in self._links.values():
             link.hang_up()
         with contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
         if self._parser:
             self._parser.close()
         self._cancelled = True
         self._playbook.join(2)
-        self._held.close()
 
     def _admit(self) -> None:
         while True:
