@@ -77,7 +77,11 @@ def _start(folder: str, batch: dict[str, Any]) -> None:
             return
         pid = os.fork()
         if pid:
-            lock.write(b"%d" % pid)
+            try:
+                lock.write(b"%d" % pid)
+            except OSError:
+                os.kill(pid, 9)  # Without its id on record, nothing could stop it later.
+                raise
             return
         try:
             os.setsid()
@@ -88,8 +92,9 @@ def _start(folder: str, batch: dict[str, Any]) -> None:
             from agent_runner.batch import Worker
 
             why = Worker(folder, batch).run()
-            with open(stem + ".end", "w", encoding="utf-8") as end:
+            with open(stem + ".why", "w", encoding="utf-8") as end:
                 end.write(why)
+            os.replace(end.name, stem + ".end")  # On a full disk it would be empty, which means that all went well.
         finally:
             os._exit(0)
 
@@ -106,10 +111,15 @@ def _relay(stem: str, offset: int, wait: float) -> tuple[dict[str, Any], bytes]:
     data = _read(stem + ".journal", offset, MOST_BYTES)
     answer: dict[str, Any] = {"more": running or len(data) == MOST_BYTES}
     if not running:
-        ended = os.path.exists(stem + ".end")
-        why = _read(stem + ".end", 0, 2000).decode("utf-8", "replace") if ended else "the runner was killed"
-        answer["why"] = why
+        answer["why"] = _why_ended(stem)
     return answer, zlib.compress(data, 1)
+
+
+def _why_ended(stem: str) -> str:
+    if os.path.exists(stem + ".end"):
+        return _read(stem + ".end", 0, 2000).decode("utf-8", "replace")
+    is_full = not os.statvfs(stem + ".lock").f_bavail
+    return f"no space is left for {os.path.dirname(stem)}" if is_full else "the runner was killed"
 
 
 def _read(path: str, offset: int, size: int) -> bytes:

@@ -16,7 +16,8 @@ class Spool:
     def __init__(self, row_type: type[Row], folder: Path) -> None:
         self.tally = Tally()
         self._type = row_type
-        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115 - it lives as long as the rows are wanted.
+        self._folder = folder
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 - it lives as long as its rows.
         self._size = 0
         self._spans: dict[int, tuple[int, int]] = {}
 
@@ -28,13 +29,17 @@ class Spool:
 
     def add(self, place: int, row: Row) -> None:
         line = row.__pydantic_serializer__.to_json(row)
-        self._file.write(line)
+        written = 0
+        try:
+            while written < len(line):  # At a stated place, so that a write that fails half way shifts no later row.
+                written += os.pwrite(self._file.fileno(), line[written:], self._size + written)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._folder)) from None
         self._spans[place] = (self._size, len(line))
         self._size += len(line)
         self.tally.add(row)
 
     def lines(self) -> Iterator[bytes]:
-        self._file.flush()
         descriptor = self._file.fileno()
         for place in sorted(self._spans):
             offset, size = self._spans[place]
