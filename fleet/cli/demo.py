@@ -38,7 +38,7 @@ def command(
             served = stack.enter_context(serve(on_progress, model, slots=len(PROFILES)))
         from fleet.cli.bench import run_and_show
         from fleet.results.config import Selection, Settings
-        from fleet.run.bench import BenchOptions
+        from fleet.run.options import BenchOptions
 
         selection = Selection(inventory=str(stack.enter_context(demo_inventory(served))))
         options = BenchOptions(suites=(SUITE,), selection=selection, settings=Settings(), out=out)
