@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from fleet.checks import plugins
@@ -19,7 +26,11 @@ from fleet.suite.scalars import Amount, Filled, Numeric, Texts
 from fleet.wire.chat import Answer
 
 
-def _storable(number: float) -> float:
+def _number(given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        number = parse(given)
+    except ValidationError:
+        raise ValueError("must be a plain number, such as 1250 or -0.5") from None
     if abs(number) > 1e300:
         raise ValueError('is too large; give its digits in "expected_contains"')
     return number
@@ -32,7 +43,7 @@ class CheckedCase(FileCase):
     case_sensitive: bool = False
     exact_match: Filled | None = None
     regex_match: Annotated[Filled, AfterValidator(valid_pattern)] | None = None
-    expected_number: Annotated[int | float, Numeric, AfterValidator(_storable)] | None = None
+    expected_number: Annotated[int | float, Numeric, WrapValidator(_number)] | None = None
     tolerance: Amount = 0
     json_schema: Annotated[Any, AfterValidator(valid_schema)] = None
     tool_call: ExpectedCall | None = None

@@ -169,6 +169,8 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
         for evidence in attempts:
             with suppress(Ungraded):
                 queries.append(self._query(evidence)[1])
+            if self._index is None:
+                return
         if queries and self._index:
             rankings = self._index.search(np.concatenate(queries), self._depth + 1)
             self._foreseen = {query.tobytes(): ranking for query, ranking in zip(queries, rankings, strict=True)}

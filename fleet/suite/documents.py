@@ -24,6 +24,8 @@ def read_document(path: Path) -> Any:
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty.")
+    if text.lstrip().startswith("```"):
+        raise InputError(f"{path} starts with a Markdown fence. Remove the lines with ```.")
     if suffix in (".yaml", ".yml"):
         from fleet.suite.yaml_text import parse_yaml
 

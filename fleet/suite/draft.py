@@ -1,12 +1,13 @@
 """A suite file between reading and checking, and the messages for what is wrong with it."""
 
 import hashlib
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from fleet.errors import InputError
 from fleet.record import Record
@@ -37,6 +38,13 @@ class FileCase(Case):
     id: Filled
     category: Text | None = None
     priority: Text | None = None
+
+    @field_validator("priority")
+    @classmethod
+    def _canonical(cls, priority: str | None) -> str | None:
+        """The gate looks for `P0`, and must not miss `p0` or `0`."""
+        level = re.fullmatch(r"\s*[pP]?([0-9])\s*", priority or "")
+        return f"P{level[1]}" if level else priority
 
 
 class Options(Record):

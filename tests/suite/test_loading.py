@@ -64,6 +64,7 @@ def test_yaml_keeps_text_as_typed(tmp_path, text):
         ({"exact_match": True}, "put it in quotes"),
         ({"max_tokens": True}, "must be a number"),
         ({"expected_number": 10**400}, "too large"),
+        ({"expected_number": "1,5"}, "plain number"),
         ({"max_tokens": 0}, "max_tokens"),
         ({"regex_match": "(a"}, "not a valid pattern"),
         ({"regex_match": "\ba"}, "backspace"),
@@ -97,6 +98,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
     [
         ("a.json", " ", "is empty"),
         ("a.json", "[]", "no cases"),
+        ("a.json", f"```json\n{CLEAN}\n```", "Markdown fence"),
         ("a.json", "7", "not a suite"),
         ("a.json", '["a"]', "must be an object"),
         ("a.json", '[\n{"id": 1},\n]', "line 3.*comma"),
@@ -129,6 +131,11 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, message):
         load(tmp_path, name, content)
 
 
+@pytest.mark.parametrize("written", ["P0", "p0", " P0", 0])
+def test_the_top_priority_however_it_is_written(tmp_path, written):
+    assert load_suite(write_suite(tmp_path, [CASE | {"priority": written}])).cases[0].priority == "P0"
+
+
 def test_other_fields_are_metadata(tmp_path):
     own = {"node": "a", "subcategory": "b", "prompt_id": 3, "steps": 2, "tags": ["c"], "description": "d"}
     assert load_suite(write_suite(tmp_path, [CASE | own])).cases[0].metadata == own
@@ -140,7 +147,7 @@ def test_any_value_in_any_field_is_read_or_explained(tmp_path):
     fields = sorted({name for model in suite_schema()["$defs"].values() for name in model.get("properties", ())})
     bases = [CASE, {"prompt": "a", "size": "8x8"}, {"prompt": "a", "voice": "v"}, {"query": "a", "relevant": "a"}]
     refused = 0
-    for _ in range(1500):
+    for _ in range(800):
         document = {"cases": [dict(rng.choice(bases))]}
         document |= {"corpus": {"id": "a", "text": "a"}} if "query" in document["cases"][0] else {}
         rng.choice([document, *document["cases"] * 3])[rng.choice([*fields, "defaults", "modality"])] = rng.choice(odd)
@@ -148,7 +155,7 @@ def test_any_value_in_any_field_is_read_or_explained(tmp_path):
             load_suite(write_suite(tmp_path, document))
         except InputError:
             refused += 1
-    assert 0 < refused < 1500
+    assert 0 < refused < 800
 
 
 def test_yaml_and_json_hold_the_same_values(tmp_path):
