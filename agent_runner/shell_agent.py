@@ -90,5 +90,6 @@ def _tokens(body: dict[str, Any], messages: list[Any]) -> int:
 
 
 def _shorten(text: str) -> str:
+    text = text.rstrip("\n")
     half, extra = OBSERVED_CHARS // 2, len(text) - OBSERVED_CHARS
-    return text.rstrip("\n") if extra <= 0 else f"{text[:half]}\n[{extra} characters left out]\n{text[-half:]}"
+    return text if extra <= 0 else f"{text[:half]}\n[{extra} characters left out]\n{text[-half:]}"

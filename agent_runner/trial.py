@@ -90,12 +90,13 @@ class _Actions:
     def run(self, action: Action) -> dict[str, Any]:
         return self._run(action, self._phase(action))
 
-    def check(self, action: Action) -> None:
+    def check(self, action: Action) -> dict[str, Any]:
         """A command that must succeed."""
         result = self.run(action)
         if result["exit_code"] != 0:
             how = "ran out of time" if result["exit_code"] is None else f"exited {result['exit_code']}"
             raise Refused(f"it {how}: {(result['stdout'][-600:] + result['stderr'][-600:]).strip()}")
+        return result
 
     def wait_healthy(self, action: Action) -> None:
         phase, grace_ends, failures = self._phase(action), time.monotonic() + action["start_period"], 0
