@@ -15,8 +15,9 @@ from fleet.report.sheet import Column, Sheet
 from fleet.results.stored import Run
 
 _GAP = 2
-_NAME_WIDTH = 10
-"""Names are folded down to this width, if that keeps a table in one piece."""
+_FOLDED_NAME = 16
+"""Names are folded down to this width only if that keeps a table in one piece."""
+_WHOLE_NAME = 32
 _CELL_WIDTH = 28
 _SHORT_TITLE = 6
 _REMARK_LENGTH = 600
@@ -41,8 +42,11 @@ def print_sheet(out: Console, sheet: Sheet) -> None:
     """Columns that do not fit go on in a further table, so that no figure is ever cut."""
     rank_width = max((len(line.rank) for line in sheet.lines), default=0)
     room = out.width - (rank_width + _GAP if rank_width else 0)
-    narrowest = min(_widest([sheet.subject, *(line.name for line in sheet.lines)]), _NAME_WIDTH)
-    for number, columns in enumerate(_pieces(sheet.columns, room - narrowest)):
+    longest = _widest([sheet.subject, *(line.name for line in sheet.lines)])
+    pieces = list(_pieces(sheet.columns, room - min(longest, _FOLDED_NAME)))
+    if len(pieces) > 1:
+        pieces = list(_pieces(sheet.columns, room - min(longest, _WHOLE_NAME, room // 2)))
+    for number, columns in enumerate(pieces):
         spare = max(room - sum(_width(column) + _GAP for column in columns), 1)
         names = _names(sheet, spare, with_details=number == 0)
         width = _widest([sheet.subject, *(text for name in names for text in name.plain.splitlines())])
@@ -86,8 +90,10 @@ def _pieces(columns: tuple[Column, ...], room: int) -> Iterator[list[Column]]:
 
 
 def _width(column: Column) -> int:
-    words = column.title.split() if len(column.title) > _SHORT_TITLE else [column.title]
-    return min(_widest(map(_line, (*words, *column.cells))), _CELL_WIDTH)
+    """Enough for the cells, and for the title on two lines."""
+    words = _line(column.title).split()
+    title = min(_widest((" ".join(words[:cut]), " ".join(words[cut:]))) for cut in range(len(words) + 1))
+    return min(max(title, min(len(column.title), _SHORT_TITLE), _widest(map(_line, column.cells))), _CELL_WIDTH)
 
 
 def _line(text: str) -> str:

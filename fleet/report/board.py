@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from fleet.analysis.wording import counted, some
@@ -43,7 +44,7 @@ def entries(summary: Summary) -> list[Entry]:
     """A run's agents in the order of a comparison, without reading its rows. Shards sat different cases: no rank."""
 
     def merit(host: HostSummary) -> tuple[float, float]:
-        return (0, 0) if summary.settings.shard else (-round(_mean_reward(host) or 0, 12), -host.pass_rate)
+        return (0, 0) if summary.settings.shard else (-round(host.mean_reward or 0, 12), -host.pass_rate)
 
     hosts = sorted(summary.hosts, key=lambda host: (host.status != "complete", merit(host)))
     merits = [merit(host) for host in hosts if host.status == "complete"]
@@ -57,7 +58,7 @@ def entries(summary: Summary) -> list[Entry]:
             attempts=host.total_tests,
             pass_rate=host.pass_rate,
             pass_rate_ci=host.pass_rate_ci,
-            mean_reward=_mean_reward(host),
+            mean_reward=host.mean_reward,
             latency_s=host.latency_s,
             ttft_s=host.ttft_s,
             metrics=host.metrics,
@@ -66,11 +67,7 @@ def entries(summary: Summary) -> list[Entry]:
     ]
 
 
-def _mean_reward(host: HostSummary) -> float | None:
-    return getattr(host, "mean_reward", None)
-
-
-def leaderboard(board: Sequence[Entry], with_metrics: bool = True) -> Sheet:
+def leaderboard(board: Sequence[Entry], most_metrics: int | None = None) -> Sheet:
     """Pass rates, speed, and then the modality's own figures."""
 
     def column(title: str, write: Callable[[Entry], str]) -> Column:
@@ -90,7 +87,7 @@ def leaderboard(board: Sequence[Entry], with_metrics: bool = True) -> Sheet:
         column("First token", lambda e: figures.seconds(e.ttft_s.p50 if e.ttft_s else None)),
         column("Tok/s", lambda e: figures.number(_tokens_per_second(e.hosts))),
     ]
-    return sheet("Agent", lines(board), [*columns, *(metric_columns(board) if with_metrics else ())])
+    return sheet("Agent", lines(board), [*columns, *islice(metric_columns(board), most_metrics)])
 
 
 def has_partial_rewards(board: Sequence[Entry]) -> bool:

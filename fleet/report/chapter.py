@@ -61,6 +61,7 @@ class Chapter:
         repeats = sorted({run.settings.repeats for run in runs})
         facts = {
             "Model": models.pop() if len(models) == 1 else "",
+            "Run by": ", ".join(sorted({run.settings.agent for run in runs} - {"shell"})),
             "Agents": str(len({standing.agents[0] for standing in self.suite.standings})),
             "Cases": f"{max((standing.cases for standing in self.suite.standings), default=0):,}",
             "Repeats": ", ".join(map(str, repeats)) if repeats != [1] else "",
@@ -72,7 +73,7 @@ class Chapter:
 
     @cached_property
     def leaderboard(self) -> Sheet:
-        return board.leaderboard(self.entries, with_metrics=False)
+        return board.leaderboard(self.entries, most_metrics=3)
 
     @cached_property
     def remarks(self) -> list[board.Remark]:
@@ -182,7 +183,7 @@ def _profile(host: HostSummary) -> dict[str, Any]:
     profile = host.profile
     return {
         "Host": host.host if host.vmid is None else f"{host.host} (VMID {host.vmid})",
-        "Kind": "model call" if host.kind == "model" else "command",
+        "Kind": "command" if host.kind == "command" else host.model and "model call",
         "Model": host.model,
         "Served by": host.served_model,
         "Endpoint": profile.endpoint,

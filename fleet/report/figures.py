@@ -53,6 +53,7 @@ def moment(timestamp: str) -> str:
 def metric_title(name: str) -> str:
     """`ndcg_at_10` is `nDCG@10`, and `index_time_s` is `Index time`."""
     words = (name.removesuffix("_s") if _is_duration(name) else name.replace("_per_s", "/s")).split("_")
+    words = ["time", *words[1:]] if words[0] == "seconds" else words
     title = " ".join(_ACRONYMS.get(word, word) for word in words).replace(" at ", "@")
     return title if words[0] in _ACRONYMS else title[:1].upper() + title[1:]
 
@@ -62,7 +63,9 @@ def metric(name: str, value: float | str | None) -> str:
         return value
     if value is not None and "delta" in name.split("_"):
         return f"{value:+.3f}"
-    return seconds(value) if _is_duration(name) else number(value)
+    if _is_duration(name) or name.startswith("seconds_"):
+        return seconds(value)
+    return share(value) if value in (0, 1) and name != "k" else number(value)
 
 
 def _is_duration(name: str) -> bool:

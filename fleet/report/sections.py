@@ -34,12 +34,6 @@ def sections(chapter: Chapter) -> list[Section]:
         f"{ranked}The 95% confidence interval (CI) says how far a pass rate could move on other such cases.",
         _filled(Exhibit(every, chapter.pairs, folded=True)),
     )
-    cases = Section(
-        "cases", "Cases", "Open a case to see the answers side by side. Arrow keys move; Enter opens.", mount="grid"
-    )
-    metrics = Section(
-        "metrics", "Metrics", "Each agent over the whole suite.", _filled(Exhibit("Metrics", chapter.measures))
-    )
     others = [
         Section(
             "trend",
@@ -47,8 +41,12 @@ def sections(chapter: Chapter) -> list[Section]:
             "Each agent's pass rate and its interval, from the oldest run to the newest.",
             mount="trend" if chapter.has_trend else None,
         ),
-        # A modality's own figures, such as the word error rate, are its headline.
-        *((metrics, cases) if any(entry.metrics for entry in chapter.entries) else (cases, metrics)),
+        Section(
+            "cases", "Cases", "Open a case to see the answers side by side. Arrow keys move; Enter opens.", mount="grid"
+        ),
+        Section(
+            "metrics", "Metrics", "Each agent over the whole suite.", _filled(Exhibit("Metrics", chapter.measures))
+        ),
         Section(
             "categories",
             "Categories",

@@ -51,7 +51,8 @@ def test_an_incomplete_agent_has_its_cause_and_no_rank_or_rate(shown):
 
 
 def test_ranks_are_the_comparisons():
-    run = make_run({"a": [1.0, 0.0], "b": [0.9, 0.9], "c": [0.0, 1.0], "d": "1e", "e": "00"})
+    hosts = {agent: {"mean_reward": mean} for agent, mean in zip("abcde", (0.5, 0.9, 0.5, 1, 0), strict=True)}
+    run = make_run({"a": [1.0, 0.0], "b": [0.9, 0.9], "c": [0.0, 1.0], "d": "1e", "e": "00"}, hosts=hosts)
     ranks = [(entry.name, entry.rank) for entry in entries(run.summary)]
     assert ranks == [(standing.name, standing.rank) for standing in compare([run]).suites[0].standings]
     assert ranks == [("b", 1), ("a", 2), ("c", 2), ("e", 4), ("d", None)]
@@ -84,3 +85,9 @@ def test_numbers_are_columns_and_text_metrics_are_remarks(shown):
     text = shown(make_run({"a": "1"}, hosts={"a": {"metrics": metrics}}))
     assert "Recall@5" in text and "0.750" in text
     assert text.splitlines()[-2:] == ["Query prefix: “query:”", "Mind this."]
+
+
+def test_a_name_is_not_broken_to_make_room_for_a_metric(shown):
+    name = "local-1/qwen3-coder-30b"
+    text = shown(make_run({name: "10"}, hosts={name: {"metrics": {"wer": 0.1, "word_accuracy": 0.9}}}))
+    assert text.count(name) == 2

@@ -223,3 +223,9 @@ def test_an_images_questions_are_shown_with_their_answers(view):
     answers = [{"question": "Is it red?", "answer": "No.", "passed": False}]
     dialog = open_case(view(make_run({"a": "1"}, modality="imagegen", row={"answers": answers})), "case-0")
     assert texts(dialog, ".checks .failed") == ["✕Is it red?No."]
+
+
+def test_a_code_check_is_shown_as_code_without_its_unused_settings(view):
+    code = {"language": "python", "exec": "assert f(1)\nassert f(2)\n", "expected_stdout": None}
+    dialog = open_case(view(make_run({"a": "0"}, row={"code": code})), "case-0")
+    assert texts(dialog, ".question pre.code") == ["language python\nexec \nassert f(1)\nassert f(2)\n"]

@@ -23,6 +23,8 @@ def test_rounding_never_makes_a_rate_perfect_or_nil(value, text):
         ("index_time_s", 2.5, "Index time", "2.50 s"),
         ("documents_per_s", 1234.5, "Documents/s", "1,234"),
         ("mrr_delta", 0.02, "MRR delta", "+0.020"),
+        ("seconds_per_image", 0.02, "Time per image", "20 ms"),
+        ("adherence", 1.0, "Adherence", "1.000"),
         ("wer", None, "WER", "–"),
     ],
 )

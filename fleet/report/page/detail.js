@@ -1,6 +1,7 @@
 // One case: what was asked and expected, then each agent's answer side by side.
 
 const CHECKS = {
+  reference_answer: "A good answer",
   expected_contains: "Contains any of",
   expected_all_contains: "Contains all of",
   forbidden_contains: "Contains none of",
@@ -56,12 +57,19 @@ function openCase(suite, items, index, column, leave) {
   }
 }
 
+function expectation(field, label, value) {
+  const title = el("h5", null, label), literal = (item) => el("code", null, asText(item));
+  if (field === "regex_match" && value.length > 60) return fold("Matches a pattern", () => block(value, "code"));
+  if (field.startsWith("reference")) return [title, block(value)];
+  if (Array.isArray(value) || typeof value !== "object") return [title, el("div.literals", null, [value].flat().map(literal))];
+  if (field === "json_schema") return [title, block(value, "code")];
+  const settings = Object.entries(value).filter(([, item]) => item != null && item !== false && !(Array.isArray(item) && !item.length));
+  const write = (item) => (typeof item !== "string" ? JSON.stringify(item) : item.includes("\n") ? `\n${item.trimEnd()}` : item);
+  return [title, el("pre.code", { tabindex: 0 }, settings.map(([name, item]) => [el("b", null, `${name} `), `${write(item)}\n`]))];
+}
+
 function question(row) {
-  const literal = (value) => (Array.isArray(value) ? value.map(literal) : el("code", null, asText(value)));
-  const expected = Object.entries(CHECKS).filter(([field]) => row[field] != null).map(([field, label]) => {
-    const value = row[field], long = field === "reference" || (typeof value === "object" && !Array.isArray(value));
-    return [el("h5", null, label), long ? block(value, field === "reference" ? "prose" : "code") : el("div.literals", null, literal(value))];
-  });
+  const expected = Object.entries(CHECKS).filter(([field]) => row[field] != null).map(([field, label]) => expectation(field, label, row[field]));
   return el("div.question", null,
     row.inputs && el("div.stack", null, el("h4", null, "Input"), row.inputs.map((path) => media(row.run, path))),
     row.prompt && el("div.stack", null, el("h4", null, "Prompt"), block(row.prompt)),
@@ -80,7 +88,7 @@ function answerCard(suite, agent, rows, chosen) {
   const attempts = rows.map((row) => [row, el(`span.ink.${row.status}`, null, `${STATUS[row.status][0]} `), String(row.attempt)]);
   pick(first);
   return el(chosen ? "article.card.stack.chosen" : "article.card.stack", null,
-    el("header", null, el("div", null, el("h3", null, agent.name), el("div.muted", null, agent.model)), verdict),
+    el("header", null, el("div", null, el("h3", null, agent.name), !agent.name.endsWith(`/${agent.model}`) && el("div.muted", null, agent.model)), verdict),
     rows.length > 1 && switcher("Attempt", attempts, first, pick), body);
 }
 
@@ -113,7 +121,7 @@ function checkLine(subject, passed, detail) {
   const status = passed ? "passed" : "failed";
   return el(`li.${status}`, null,
     el("span", { role: "img", "aria-label": STATUS[status][1] }, STATUS[status][0]),
-    el("div", null, subject, detail && el("div.why", null, detail)));
+    el("div", null, subject, detail && el(detail.includes("\n") ? "div.why.code" : "div.why", null, detail)));
 }
 
 function retrieved(row) {

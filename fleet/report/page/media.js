@@ -8,7 +8,7 @@ function thumbnail(run, path) {
 const absence = (path, file) => el("p.absent", null, el("code", null, path), ` is not in this report: ${file.absent}.`);
 
 function media(run, path) {
-  const file = attachment(run, path), name = path.split("/").pop();
+  const file = attachment(run, path), name = path.split("/").pop().replace(/^([0-9a-f]{8})[0-9a-f]{56}\./, "$1….");
   if (file.absent) return absence(path, file);
   const onerror = () => frame.replaceWith(absence(path, { absent: "this browser cannot decode it" }));
   const onclick = () => frame.classList.toggle("large");

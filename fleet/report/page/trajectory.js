@@ -7,6 +7,7 @@ function taskEvidence(row) {
   const rewards = Object.entries(row.rewards ?? {}), paths = row.trajectories ?? [];
   const logs = row.trial ? Object.entries(attachment(row.run, row.trial).logs ?? {}) : [];
   return [
+    row.notes?.map((note) => el("p.muted", null, note)),
     rewards.length > 1 && facts(rewards.map(([name, value]) => [name, value, figure])),
     row.reward_details != null && fold("Reward details", () => rewardDetail(null, row.reward_details), true),
     paths.map((path) => trajectory(row.run, path, paths.length > 1)),
@@ -59,6 +60,7 @@ function step({ step_id, source, message, reasoning_content, tool_calls, observa
     metrics?.prompt_tokens != null && `${asText(metrics.prompt_tokens)} in`,
     metrics?.completion_tokens != null && `${asText(metrics.completion_tokens)} out`,
     typeof metrics?.cost_usd === "number" && `$${figure(metrics.cost_usd)}`,
+    typeof metrics?.extra?.wall_s === "number" && duration(metrics.extra.wall_s),
     typeof timestamp === "string" && timestamp.slice(11, 19),
   ];
   const text = contentText(message);
