@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import functools
-import marshal
 import os
 import re
 import shutil
-import sys
 import tempfile
 import time
-from types import CodeType
-from typing import Any, cast
+from typing import Any
 
-from agent_runner import confine, kernel
+from agent_runner import confine
 from agent_runner.context import Context
 from agent_runner.languages import LANGUAGES
 from agent_runner.process import run_process
@@ -37,14 +34,6 @@ _ENVIRONMENT = {
     "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1",  # A small container has no ICU.
     "DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY": "0",
 }
-# Its modules arrive compiled: importing them from the zipapp would compile them again for every snippet.
-_SUPERVISOR = """import marshal, sys
-modules, order = marshal.loads(sys.stdin.buffer.read())
-package = sys.modules["agent_runner"] = type(sys)("agent_runner")
-for name, code in modules:
-    setattr(package, name, type(sys)(name))
-    exec(code, vars(getattr(package, name)))
-package.confine.main(*order)"""
 _GRACE_S = 30
 _working: set[str] = set()
 
@@ -92,11 +81,10 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
 
     argv, allowed = [program, *language.argv[1:], script], timeout + language.start_s
     with tempfile.TemporaryFile(dir=folder) as report:
-        order = (argv, {**_ENVIRONMENT, "PATH": path}, files, proof, allowed, report.fileno())
-        supervisor, stdin = [sys.executable, "-ISc", _SUPERVISOR], marshal.dumps((_compiled(), order))
-        # A Python from outside the system finds its library by this.
-        needed = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-        done = run_process(supervisor, stdin, allowed + _GRACE_S, needed, "/", OUTPUT, pass_fds=[report.fileno()])
+        env = {**_ENVIRONMENT, "PATH": path}
+        # The forked child stays on as the supervisor: starting another Python would double what a snippet costs.
+        supervisor = functools.partial(confine.supervise, argv, env, files, proof, allowed, report.fileno())
+        done = run_process(argv, b"", allowed + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 
@@ -113,12 +101,6 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
         record["stderr"] = f"{stderr}\nThe code was ended for using more than {confine.MEMORY >> 20} MiB of memory."
     exit_code, proved = map(int, details.split())
     return {**record, "exit_code": exit_code, "reached_end": None if test is None else bool(proved)}
-
-
-@functools.lru_cache(maxsize=None)
-def _compiled() -> list[tuple[str, CodeType]]:
-    modules = {"kernel": kernel, "confine": confine}
-    return [(name, cast("Any", module.__loader__).get_code(module.__name__)) for name, module in modules.items()]
 
 
 def _source(text: str) -> bytes:

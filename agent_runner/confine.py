@@ -1,6 +1,6 @@
-"""Run one snippet in namespaces of its own. This is a process started for each snippet, so it imports little.
+"""Run one snippet in namespaces of its own.
 
-It stays outside as the supervisor. Its child is process 1 inside, whose end is the end of all that the snippet began.
+A supervisor stays outside. Its child is process 1 inside, whose end is the end of all that the snippet began.
 """
 
 from __future__ import annotations
@@ -8,7 +8,9 @@ from __future__ import annotations
 import os
 import resource
 import select
+import signal
 import sys
+from typing import Callable, NoReturn
 
 from agent_runner import kernel
 
@@ -27,15 +29,21 @@ _LIMITS = {
     resource.RLIMIT_NOFILE: 1024,
     resource.RLIMIT_CORE: 0,
 }
-_SET_INTERFACE_FLAGS, _INET, _DATAGRAM, _SIGPIPE, _SIGXFSZ = 0x8914, 2, 2, 13, 25
+_SET_INTERFACE_FLAGS, _INET, _DATAGRAM = 0x8914, 2, 2
 
 
-def main(
+def supervise(
     argv: list[str], env: dict[str, str], files: dict[str, bytes], proof: str, timeout: float, report: int
-) -> None:
-    """The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`), its code and the proof."""
-    os.set_inheritable(report, False)
+) -> NoReturn:
+    """Takes over a newly forked process.
+
+    The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`), its code and the proof.
+    """
     try:
+        for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, report}:
+            _if_allowed(os.close, descriptor)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
         kernel.prctl(kernel.PARENT_DEATH_SIGNAL, kernel.KILL)
         proc = os.open("/proc", os.O_RDONLY)
         _isolate(files)
@@ -44,12 +52,13 @@ def main(
         if not first:
             _be_first(argv, env)
         os.close(held)
-        ending = _supervise(first, alive, proc, timeout)
+        ending = _watch(first, alive, proc, timeout)
         code = kernel.exit_code(os.waitpid(first, 0)[1])
         os.write(report, f"{ending} {code} {os.path.lexists(proof):d}\n".encode())
     except Exception as error:
         os.write(report, f"broken {error}\n".encode())
-    os._exit(0)
+    finally:
+        os._exit(0)
 
 
 def _isolate(files: dict[str, bytes]) -> None:
@@ -83,7 +92,7 @@ def _make_read_only() -> None:
             kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)
 
 
-def _supervise(first: int, alive: int, proc: int, timeout: float) -> str:
+def _watch(first: int, alive: int, proc: int, timeout: float) -> str:
     deadline = os.times().elapsed + timeout
     while not select.select([alive], [], [], 0.05)[0]:
         late = os.times().elapsed > deadline
@@ -113,8 +122,6 @@ def _become_snippet(argv: list[str], env: dict[str, str]) -> None:
     for limit, most in _LIMITS.items():
         ceiling = resource.getrlimit(limit)[1]
         resource.setrlimit(limit, (most if ceiling < 0 else min(most, ceiling),) * 2)
-    for ignored_by_python in (_SIGPIPE, _SIGXFSZ):
-        kernel.call("signal", ignored_by_python, 0)
     os.mkdir(WORK)
     os.chdir(WORK)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -136,10 +143,10 @@ def _become_nobody() -> None:
         raise OSError("there is no way to give up root's privileges")
 
 
-def _if_allowed(action: object, *arguments: object) -> bool:
+def _if_allowed(action: Callable[..., object], *arguments: object) -> bool:
     """A container without nesting may not mount /proc, for one. The snippet then sees processes it cannot touch."""
     try:
-        action(*arguments)  # type: ignore[operator]  # Importing Callable would cost each snippet milliseconds.
+        action(*arguments)
     except OSError:
         return False
     return True
