@@ -15,11 +15,12 @@ from fleet.record import Record
 from fleet.results.cleanup import Cleanup, HostCleanup
 from fleet.results.journal import NOTE, Journal, host_folder
 from fleet.results.stored import CONFIG
-from fleet.run.book import open_book
+from fleet.run.book import Book, open_book
 from fleet.run.closing import seal, write_results
 from fleet.run.locks import hold
 from fleet.run.site import Site
 from fleet.run.threads import each
+from fleet.sandbox.machine import Machine
 
 _ENTRY = "entry.json"
 
@@ -40,6 +41,8 @@ class Claim:
         path = place / _ENTRY
         self.entry = _Entry.model_validate_json(path.read_bytes()) if path.exists() else _Entry(folder=None, hosts={})
         self._inherited = set(self.entry.hosts)
+        self.abandoned = self.entry.sandboxes
+        """The sandboxes that an earlier controller left, and that nobody has looked into since."""
 
     def expect(self, site: Site, folder: Path | None = None) -> None:
         """The run is about to use the site's machines, and to change what is in `folder`."""
@@ -53,7 +56,7 @@ class Claim:
         """
         found = {report.host: report.clean for report in reports}
         hosts = {h: vmid for h, vmid in self.entry.hosts.items() if not found.get(h, h not in self._inherited)}
-        sandboxes = self.entry.sandboxes.difference(held).union(untidy)
+        sandboxes = self.entry.sandboxes.difference(held).union(untidy, self.abandoned)
         self._save(_Entry(folder=self.entry.folder if hosts or sandboxes else None, hosts=hosts, sandboxes=sandboxes))
 
     def _save(self, entry: _Entry) -> None:
@@ -94,6 +97,24 @@ def salvage(runner: Runner, journal: Journal | None, stop: threading.Event) -> N
                     journal.append(reply)
 
 
+def recover_sandboxes(site: Site, left: Claim, book: Book | None, stop: threading.Event) -> None:
+    """Collect what a run left in the site's sandboxes, and take over the duty to reset them."""
+
+    def collect(machine: Machine) -> None:
+        # What is in a sandbox can speak only for the agent that had it last.
+        lent = [(at, journal) for journal in journals for at in journal.notes(f"lent|{machine.name}")]
+        if book and lent:
+            with suppress(HostLost):
+                salvage(Runner(machine, book.config.run_id), max(lent, key=lambda loan: loan[0])[1], stop)
+
+    # A trial is steered by its controller, so one that was cut short has nothing to give.
+    journals = list(book.journals.values()) if book and book.config.modality != "task" else []
+    if left.abandoned.intersection(site.sandboxes):
+        each(collect, site.as_found, site.stop)
+        site.owes_resets = True
+        left.abandoned -= set(site.sandboxes)
+
+
 def reap(site: Site) -> None:
     """Collect and clean up after dead controllers, on the hosts that this session reaches."""
     remove_dead_sessions()
@@ -102,13 +123,12 @@ def reap(site: Site) -> None:
         with suppress(InputError, OSError), claim(place.parent.name) as left:
             entry = left.entry
             hosts = [h for h, vmid in entry.hosts.items() if h in site.shells and site.hosts[h].vmid == vmid]
-            if boxes := entry.sandboxes.intersection(site.sandboxes):
-                site.reset_sandboxes()
+            boxes = entry.sandboxes.intersection(site.sandboxes)
             if hosts or boxes or not (entry.hosts or entry.sandboxes):
-                _reap_run(site, place.parent.name, left, hosts)
+                _reap_run(site, place.parent.name, left, hosts, boxes)
 
 
-def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str]) -> None:
+def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str], boxes: Collection[int]) -> None:
     now = threading.Event()
     now.set()
     folder = Path(left.entry.folder) if left.entry.folder else None
@@ -133,14 +153,13 @@ def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str]) -> None:
 
         reports: list[HostCleanup] = []
         each(collect, hosts, site.stop)
-        if hosts and not reports:
+        recover_sandboxes(site, left, book, now)
+        if hosts and not (reports or boxes):
             return
         if book:
             write_results(book)
             seal(book, Cleanup(hosts=tuple(reports)))
-    places = [report.host for report in reports]
-    places += [f"sandbox {vmid}" for vmid in left.entry.sandboxes.intersection(site.sandboxes)]
-    left.settle(reports, site.sandboxes)
-    if places:
+    left.settle(reports, boxes)
+    if places := [*(report.host for report in reports), *(f"sandbox {vmid}" for vmid in boxes)]:
         kept = f" What it had obtained is in {folder}." if folder else ""
         site.say(f"Cleaned up after an earlier run on {', '.join(sorted(places))}.{kept}")

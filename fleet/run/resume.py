@@ -13,7 +13,7 @@ from fleet.results.stored import CONFIG, RESULTS, Run, load, load_config, locate
 from fleet.run.agents import Member, members_of
 from fleet.run.book import Book, open_book, write_config
 from fleet.run.conduct import Part, conduct, sit
-from fleet.run.ledger import claim, is_claimed, salvage, traceable
+from fleet.run.ledger import claim, is_claimed, recover_sandboxes, salvage, traceable
 from fleet.run.needs import Needs, needs_of
 from fleet.run.options import Listener, Note, unheard
 from fleet.run.readiness import Readiness
@@ -43,14 +43,13 @@ def resume(run: str | Path, out: Path = RESULTS, endpoint: str | None = None, on
     with start_ansible(config.selection) as ansible, open_book(folder, ansible.scratch) as book:
         hosts, all_needs = recall(ansible, book, endpoint)
         with claim(config.run_id) as held, open_site(ansible, config.selection, hosts, all_needs, listen) as site:
-            if held.entry.sandboxes:
-                site.reset_sandboxes()
             held.expect(site, folder)
             ready = Readiness(site, config.settings, config.run_id)
             by_agent: dict[str, Needs] = {}
 
             def work(group: Sequence[Part]) -> None:
                 _reattach(site, book)
+                recover_sandboxes(site, held, book, site.stop)
                 book.reopen_errors()
                 book.grade_journals()
                 by_agent.update(_check(ready, book, all_needs))

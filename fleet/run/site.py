@@ -41,6 +41,10 @@ class Site:
         self.shells: dict[str, Shell] = {}
         self.sandboxes: list[int] = []
         """The Proxmox containers that it has leased."""
+        self.as_found: list[Machine] = []
+        """The pool's containers, for looking into before their first reset."""
+        self.owes_resets = False
+        """An earlier session may have left them dirty, so even those that this one never uses are reset."""
         self.resets_recorded = 0
         self._selection = selection
         self._runners: dict[tuple[str, str], Runner] = {}
@@ -88,6 +92,7 @@ class Site:
         lent = {host.vmid: host for host in serving}
         self._pools.append(Pool([machine for machine in machines if machine.vmid not in lent]))
         self._held.callback(self._close_pools)
+        self.as_found = [machine for machine in machines if machine.vmid in working]
         for machine in machines:
             if host_served := lent.get(machine.vmid):
                 self._pools.append(Pool([machine]))
@@ -129,11 +134,6 @@ class Site:
         each(clean_one, [host for run, host in list(self._runners) if run == run_id], threading.Event())
         return [reports[host] for host in self.hosts if host in reports]
 
-    def reset_sandboxes(self) -> None:
-        """Even those that this session will not use, since an earlier one may have left them dirty."""
-        if self.sandboxes:
-            self.pool.prepare(self.pool.size)
-
     def untidy_sandboxes(self) -> dict[int, str]:
         """Once closed: those that it could not reset or give up, and why."""
         last = {reset.vmid: reset for reset in self.resets}
@@ -146,4 +146,6 @@ class Site:
         self.ansible.dismiss()
 
     def _close_pools(self) -> None:
+        if self.owes_resets:
+            self.pool.prepare(self.pool.size)
         each(lambda pool: pool.close(), self._pools, threading.Event())

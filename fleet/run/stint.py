@@ -254,6 +254,7 @@ class Stints:
     @contextmanager
     def _fresh(self, purpose: str, shape: Shape) -> Iterator["Sandbox"]:
         with self.site.pool.fresh(purpose, shape) as sandbox, self._wave("sandbox", sandbox.name):
+            self.sitting.journal.note(f"lent|{sandbox.name}", time.time())
             yield sandbox
 
     @contextmanager
