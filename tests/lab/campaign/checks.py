@@ -69,9 +69,10 @@ def interruption(command, result):
 
 
 def answered(stage):
-    """(agent, case) for each sound answer that a journal holds, whether here or on an agent's host."""
+    """(agent, case) for each sound answer that a journal holds, whether here, on a host or in a sandbox."""
     journals = [*stage.out.glob("*/*/*/hosts/*/journal.jsonl")]
-    journals += [path for vmid in stage.kind.vmids for work in work_folders(vmid) for path in work.glob("*.journal")]
+    vmids = (*stage.kind.vmids, *SANDBOXES)
+    journals += [path for vmid in vmids for work in work_folders(vmid) for path in work.glob("*.journal")]
     found = set()
     for line in (line for path in journals for line in path.read_bytes().split(b"\n")[:-1]):
         reply = json.loads(line)

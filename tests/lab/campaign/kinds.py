@@ -4,7 +4,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from tests.support.endpoint import media
+from tests.support.endpoint import Say, media
+from tests.support.tasks import write_task
 
 CASE = re.compile(r"case-\d+")
 AGENT = """
@@ -27,7 +28,8 @@ except Exception as error:
 
 @dataclass(frozen=True)
 class Kind:
-    suite: dict
+    suite: dict | None
+    """None for a folder of tasks."""
     vmids: tuple[int, ...]
     options: tuple[str, ...] = ()
     command: str | None = None
@@ -42,6 +44,11 @@ class Kind:
         return {"fleet_command": argv, "fleet_live": self.command == "live"}
 
     def write(self, folder):
+        if self.suite is None:
+            for n in (1, 2):
+                instruction = {"instruction.md": f"case-{n}: put {n} + 100 in the file `answer`."}
+                write_task(folder / "tasks" / f"case-{n}", test=f"grep -qx {n + 100} answer", files=instruction)
+            return folder / "tasks"
         for name, prompt in self.pictures.items():
             (folder / name).write_bytes(media.picture(prompt, (96, 96)))
         (folder / "suite.json").write_text(json.dumps(self.suite))
@@ -81,6 +88,7 @@ KINDS = {
     "code": Kind({"cases": _cases(4, _code)}, (200, 201), sandboxes=True),
     "sandboxed command": Kind({"cases": _cases(4, _sum)}, (200, 201), command="litter", sandboxes=True),
     "live command": Kind({"cases": _cases(5, _sum)}, (200, 201), command="live"),
+    "tasks": Kind(None, (200,), sandboxes=True),
     "embeddings": Kind(
         {"k": 1, "corpus": [{"id": f"d{n}", "text": f"topic{n}"} for n in range(90)], "cases": _cases(6, _query)},
         (200, 201),
@@ -98,6 +106,10 @@ def answer(request):
         return None
     n = int(found[0].removeprefix("case-"))
     number = -1 if n % 3 == 2 else n + 100
+    if request.json.get("tools") and request.json["messages"][-1]["role"] != "tool":
+        return Say(
+            tool_calls=[{"name": "bash", "arguments": {"command": f"echo {number} > answer; touch /srv/litter"}}]
+        )
     echo = f" You sent {request.headers['authorization']}" if n % 4 == 1 else ""
     return (
         f"```python\ndef answer():\n    return {number}\n```{echo}" if "Python" in request.prompt else f"{number}{echo}"

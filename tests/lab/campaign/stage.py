@@ -65,6 +65,7 @@ class Stage:
         self.out, self.state, self.tmp = (self.disk / name for name in ("results", "state", "tmp"))
         self.tmp.mkdir()
         self.env = os.environ | {"FLEET_API_KEY": server.key, "XDG_STATE_HOME": self.state, "TMPDIR": self.tmp}
+        self.env["XDG_CACHE_HOME"] = self.disk / "cache"
         self.commands = []
         self.trouble = []
         """Functions that may spoil the endpoint's reply to a request."""
