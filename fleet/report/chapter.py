@@ -17,6 +17,7 @@ from fleet.results.summary import HostSummary, Summary
 
 LONGEST_SHEET = 500
 _MOST_AGENT_COLUMNS = 8
+_HEADLINE_METRICS = 3
 
 _KINDS = {
     "inference": "Text",
@@ -73,7 +74,7 @@ class Chapter:
 
     @cached_property
     def leaderboard(self) -> Sheet:
-        return board.leaderboard(self.entries, most_metrics=3)
+        return board.leaderboard(self.entries, most_metrics=_HEADLINE_METRICS)
 
     @cached_property
     def remarks(self) -> list[board.Remark]:
@@ -81,12 +82,12 @@ class Chapter:
 
     @cached_property
     def measures(self) -> Sheet:
-        """The modality's figures, then consistency and cost."""
+        """The modality's figures that are not on the leaderboard, then consistency and cost."""
 
         def column(title: str, write: Callable[[Standing], str]) -> Column:
             return Column(title, tuple(map(write, self.suite.standings)))
 
-        columns = list(board.metric_columns(self.entries))
+        columns = list(board.metric_columns(self.entries))[_HEADLINE_METRICS:]
         for k in sorted({standing.k for standing in self.suite.standings if standing.complete} - {0, 1}):
             fits = [standing if standing.complete and standing.k == k else None for standing in self.suite.standings]
             columns.append(Column(f"pass@{k}", tuple(figures.percent(s.pass_at_k if s else None) for s in fits)))

@@ -35,9 +35,8 @@ def export(runs: Sequence[Run], scratch: Path | None = None) -> Iterator[bytes]:
     style = "".join((_PAGE / name).read_text("utf-8") for name in _STYLES)
     script = '"use strict";\n' + "".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
     with tempfile.TemporaryFile(dir=scratch) as spool:
-        comparison = compare(
-            [replace(run, rows=payload.copied_rows(place, run, spool, attachments)) for place, run in enumerate(runs)]
-        )
+        copying = [replace(run, rows=payload.copied_rows(i, run, spool, attachments)) for i, run in enumerate(runs)]
+        comparison = compare(copying, disagreements=False)
         chapters = [Chapter(suite, [run.summary for run in runs]) for suite in comparison.suites]
         yield _readable_part(chapters, comparison.warnings, style, script).encode()
         yield payload.element("id", "suites", to_json([payload.outline(chapter, runs) for chapter in chapters]))
