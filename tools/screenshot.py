@@ -2,7 +2,7 @@
 
     python -m tools.screenshot RUN/report.html docs/report.png [--dark] [--case ID] [--section cases]
 
-It needs the `dev` extra, and a Chromium on PATH or named by FLEET_CHROMIUM.
+It needs the `dev` extra, and a Chromium on PATH or named by the variable CHROMIUM.
 """
 
 import argparse
@@ -16,14 +16,14 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 
 def find_chromium() -> str | None:
-    names = (os.environ.get("FLEET_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    names = (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
     return next(filter(None, (shutil.which(name) for name in names if name)), None)
 
 
 @contextmanager
 def chromium() -> Iterator[Browser]:
     if (program := find_chromium()) is None:
-        raise SystemExit("No Chromium was found. Install one (apt-get install chromium), or set FLEET_CHROMIUM.")
+        raise SystemExit("No Chromium was found. Install one (apt-get install chromium), or set CHROMIUM.")
     with sync_playwright() as playwright:
         # Playwright switches background networking, updates and sync off. Chromium has no sandbox for root.
         arguments = ["--disable-gpu", "--disable-quic"]
