@@ -66,6 +66,11 @@ class Client:
             del self._watchdog.deadlines[sock]
             connection.used = time.perf_counter()
 
+        if not fault and ended >= started + timeout:
+            fault = (
+                "cut",
+                "",
+            )  # Where a body runs to the end of the connection, the watchdog's cut looks like its end.
         if fault:
             ended = connection.used
             if ended >= started + timeout:

@@ -89,10 +89,7 @@ def converted(repository: str, file_name: str, *options: str) -> Path:
         python, original = environment("models") / "python", checkpoint(repository)
         say(f"Converting {repository} to {file_name}")
         with tempfile.TemporaryDirectory(dir=HOME) as scratch:
-            source, draft = shutil.copytree(original, Path(scratch) / original.name), Path(scratch) / file_name
-            if (images := source / "preprocessor_config.json").exists():
-                # One tile per image: the stock setting cuts up to 17, which takes minutes on a CPU.
-                images.write_text(json.dumps(json.loads(images.read_text()) | {"size": {"longest_edge": 512}}))
-            _run(python, _converter(), source, *options, "--outfile", draft)
+            draft = Path(scratch) / file_name
+            _run(python, _converter(), original, *options, "--outfile", draft)
             draft.replace(target)
     return target

@@ -78,10 +78,9 @@ def backend(name: str, threads: int | None = None) -> AbstractContextManager[str
             template = (HERE / "tool_template.jinja").read_text()
             return llama(prepare(lambda _: None, "smollm2-360m"), slots=2, context=4096, chat_template=template)
         case "vision":
-            repository = f"HuggingFaceTB/{MODELS[name]}"
-            projector = converted(repository, "vision-projector.gguf", "--mmproj", "--outtype", "q8_0")
-            threads = threads or os.cpu_count()  # Encoding an image takes seconds, while all else waits.
-            return llama(converted(repository, "vision.gguf", "--outtype", "q8_0"), projector=str(projector))
+            python, folder = environment("models") / "python", checkpoint(f"HuggingFaceTB/{MODELS[name]}")
+            cores = str(threads or os.cpu_count())  # Encoding an image takes seconds, while all else waits.
+            return _listening(name, "127.0.0.1", lambda port: [python, HERE / "vision_server.py", port, folder, cores])
         case "embed":
             weights = converted(f"sentence-transformers/{MODELS[name]}", "embed.gguf", "--outtype", "f16")
             return llama(weights, context=512, embeddings=True)

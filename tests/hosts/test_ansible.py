@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+
+from fleet.errors import HostLost, InputError
+from fleet.hosts.ansible import Ansible
+from fleet.hosts.inventory import Target
+
+
+def test_an_inventory_is_read_as_ansible_reads_it_and_prompts_stay_text(tmp_path, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "planted-in-the-environment")
+    (tmp_path / "hosts.ini").write_text(
+        "[agents]\na vmid=200 ansible_connection=local\nb ansible_connection=nonsense\nc\n[all:vars]\ngateway=litellm.example\n"
+    )
+    (tmp_path / "group_vars").mkdir()
+    (tmp_path / "group_vars/agents.yml").write_text(
+        "fleet_endpoint: 'http://{{ gateway }}'\nfleet_model: shared\nfleet_system_prompt: \"{{ lookup('env', 'HOME') }}\"\n"
+    )
+    (tmp_path / "host_vars").mkdir()
+    (tmp_path / "host_vars/a.yml").write_text("fleet_model: own\n")
+    with Ansible(tmp_path / "hosts.ini", "agents:!c") as ansible:
+        inventory = ansible.inventory()
+        assert inventory.matched == ("a", "b")
+        assert inventory.hosts["a"].vars == {
+            "vmid": 200,
+            "ansible_connection": "local",
+            "fleet_endpoint": "http://litellm.example",
+            "fleet_model": "own",
+            "fleet_system_prompt": "{{ lookup('env', 'HOME') }}",
+        }
+        links = ansible.connect([Target("a"), Target("b")])
+        done = links["a"].run("cat; echo no >&2; exit 3", bytes(range(256)))
+        assert (done.code, done.stdout, done.stderr) == (3, bytes(range(256)), "no\n")
+        with pytest.raises(HostLost, match="nonsense"):
+            links["b"].run("true")
+        session = ansible.scratch.parent
+        assert not [path for path in session.rglob("*") if path.is_file() and b"planted-in" in path.read_bytes()]
+    assert not Path(session).exists()
+
+
+def test_a_broken_inventory_is_named_with_its_line_and_without_its_secrets(tmp_path):
+    (tmp_path / "hosts.yml").write_text("agents:\n  hosts:\n    a: {ansible_password: planted-secret\n    b: {}\n")
+    with Ansible(tmp_path / "hosts.yml") as ansible, pytest.raises(InputError, match=r"hosts\.yml:4") as raised:
+        ansible.inventory()
+    assert "planted-secret" not in str(raised.value)
