@@ -103,6 +103,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         }
         return {
             "prompt": case.question(),
+            "reference_answer": case.reference_answer,
             "expected_contains": case.expected_contains,
             "expected_all_contains": case.expected_all_contains,
             "forbidden_contains": case.forbidden_contains,
@@ -134,7 +135,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
             request = judge_request(case.judge, model, asked, answer, case.reference_answer)
             findings["judge"] = check_judge(case.judge, request, answer, evidence)
 
-        fields: dict[str, Any] = {"reasoning": answer.reasoning or None}
+        fields: dict[str, Any] = {"reasoning": answer.reasoning or None, "finish_reason": answer.finish_reason}
         if answer.tool_calls:
             fields["tool_calls"] = tuple({"name": c.name, "arguments": c.arguments} for c in answer.tool_calls)
         for finding in findings.values():

@@ -64,6 +64,7 @@ class InferenceRow(Row):
     reasoning: str | None = None
     tool_calls: tuple[dict[str, Any], ...] = ()
 
+    reference_answer: str | None = None
     expected_contains: tuple[str, ...] = ()
     expected_all_contains: tuple[str, ...] = ()
     forbidden_contains: tuple[str, ...] = ()

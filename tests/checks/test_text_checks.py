@@ -109,6 +109,7 @@ def test_an_empty_answer_never_passes(tmp_path, case, reply):
 def test_a_truncated_answer_fails_though_its_checks_pass(tmp_path):
     grade = grade_reply(tmp_path, {"expected_contains": "Oslo"}, chat_reply("Oslo is not", "length"))
     assert (grade.passed, grade.limit.kind, grade.fields["matched_strings"]) == (False, "truncated", ("Oslo",))
+    assert grade.fields["finish_reason"] == "length"
 
 
 def test_a_backtracking_pattern_is_stopped_off_the_main_thread():
