@@ -108,5 +108,5 @@ class Container:
                 # After a lost answer it may be gone all the same. Rights vanish with it, so only this call can tell.
                 if guests.exists(self.proxmox, self.declared.vmid):
                     raise
-            self.lease.guest = None
+            self.lease.guest, self.lease.may_show = None, False
         self.needs_making, self.has_snapshot, self.unsealed = True, False, False

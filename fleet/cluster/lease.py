@@ -29,6 +29,8 @@ class Lease:
         self.id = secrets.token_hex(8)
         self.guest: Guest | None = None
         """None while the container does not exist, or has not been claimed."""
+        self.may_show = False
+        """Whether Proxmox may hold a line with this lease."""
         self.ended = threading.Event()
         self.turn = threading.RLock()
         """Held for each change, and from destroying a container until its successor exists."""
@@ -57,7 +59,7 @@ class Lease:
             return Change("put", "config", {**params, "description": description})
 
         with self.turn:
-            self.guest = guest  # First, so that a claim whose answer is lost is still released.
+            self.guest, self.may_show = guest, True  # First, so that a claim whose answer is lost is still released.
             self.guard.change(guest, self.id, plan, claiming=True, give_up=self.ended)
             self._until = claim.until
         for lease_id in before:
@@ -88,7 +90,7 @@ class Lease:
         try:
             self.guard.change(self.guest, self.id, plan, give_up=self.ended)
         except Refused as refusal:
-            self._lost = str(refusal)
+            self._lost, self.may_show = str(refusal), False
             raise HostLost(self._lost) from None
 
     def _keep(self) -> None:
@@ -105,6 +107,7 @@ class Lease:
             with self._alive, suppress(FleetError):
                 if self.guest and not self._lost:
                     self.guard.change(self.guest, self.id, lambda now: _rewrite(now, claim=None), patience=RELEASE_S)
+                    self.may_show = False
                     holders.forget(self.id)
 
 

@@ -80,6 +80,7 @@ def make(lease: Lease, declared: Declaration, recipe: Recipe) -> Guest:
     def create(**more: Any) -> None:
         notes = Notes(new.vmid, str(recipe.source), unfinished=True, claim=lease.new_claim())
         params = {**recipe.params, **more, "description": write_notes("", notes)}
+        lease.may_show = True
         lease.guard.create(new, recipe.template, params, lease.ended)
 
     with lease.turn:

@@ -43,6 +43,11 @@ class Leased:
     def targets(self) -> list[Target]:
         return [target_of(one.declared, one.guest, self._seen, one.proxmox.credentials) for one in self.containers]
 
+    @property
+    def unreleased(self) -> tuple[int, ...]:
+        """After `release`, the VMIDs whose lease Proxmox may still show."""
+        return tuple(one.declared.vmid for one in self.containers if one.lease.may_show)
+
     def machines(self, links: Mapping[str, Reconnecting]) -> list[ProxmoxMachine]:
         return [ProxmoxMachine(container, links[container.declared.name]) for container in self.containers]
 

@@ -123,7 +123,9 @@ def test_a_release_that_proxmox_missed_does_not_block_the_next_run(proxmox, boxe
     machine.close()
     proxmox.set_offline(offline=False)
     assert claim_on(proxmox)
-    boxes.one()
+    assert boxes.held[0].unreleased == (205,)
+    boxes.one().close()
+    assert (claim_on(proxmox), boxes.held[1].unreleased) == (None, ())
 
 
 def test_a_failure_to_make_one_releases_the_others(proxmox, boxes):
