@@ -27,7 +27,6 @@ class ServerSettings:
     context: int = 2048
     threads: int | None = None
     chat_template: str = ""
-    projector: str = ""
     embeddings: bool = False
 
 
@@ -68,7 +67,7 @@ def _serve_until_input_closes(settings: ServerSettings) -> None:
     params.offline, params.ui, params.verbosity = True, False, 1
     params.n_parallel, params.n_ctx = settings.slots, settings.slots * settings.context
     params.cache_ram_mib = 0  # Else it keeps up to 8 GiB of old prompts.
-    params.chat_template, params.mmproj.path = settings.chat_template, settings.projector
+    params.chat_template = settings.chat_template
     params.embedding = settings.embeddings
     # The threads wait for each other by spinning, so they crawl unless cores are left for the agents.
     threads = settings.threads or max(1, min(8, (os.cpu_count() or 1) // 2))

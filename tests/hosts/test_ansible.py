@@ -10,11 +10,13 @@ from fleet.hosts.inventory import Target
 def test_an_inventory_is_read_as_ansible_reads_it_and_prompts_stay_text(tmp_path, monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "planted-in-the-environment")
     (tmp_path / "hosts.ini").write_text(
-        "[agents]\na vmid=200 ansible_connection=local\nb ansible_connection=nonsense\nc\n[all:vars]\ngateway=litellm.example\n"
+        "[agents]\na vmid=200 ansible_connection=local\nb ansible_connection=nonsense\nc\n"
+        "[all:vars]\ngateway=litellm.example\n"
     )
     (tmp_path / "group_vars").mkdir()
     (tmp_path / "group_vars/agents.yml").write_text(
-        "fleet_endpoint: 'http://{{ gateway }}'\nfleet_model: shared\nfleet_system_prompt: \"{{ lookup('env', 'HOME') }}\"\n"
+        "fleet_endpoint: 'http://{{ gateway }}'\nfleet_model: shared\n"
+        "fleet_system_prompt: \"{{ lookup('env', 'HOME') }}\"\n"
     )
     (tmp_path / "host_vars").mkdir()
     (tmp_path / "host_vars/a.yml").write_text("fleet_model: own\n")

@@ -1,0 +1,1 @@
+"""fleet beside its peers, in one run: `python -m benchmarks.peers`."""
