@@ -86,7 +86,7 @@ class Phase:
     def kill(self) -> None:
         deadline = time.monotonic() + 20
         while True:
-            found = [pid for pid in processes() if namespace_of(pid, "uts") == self._mark]
+            found = self._members()
             if not found:
                 return
             if time.monotonic() > deadline:
@@ -95,6 +95,16 @@ class Phase:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             time.sleep(0.002)
+
+    def is_busy(self) -> bool:
+        for pid in self._members():
+            with contextlib.suppress(OSError):
+                if kernel.read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] in (b"R", b"D"):
+                    return True
+        return False
+
+    def _members(self) -> list[int]:
+        return [pid for pid in processes() if namespace_of(pid, "uts") == self._mark]
 
     def _confine(self) -> None:
         if self.cell.own_pids:

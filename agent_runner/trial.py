@@ -20,7 +20,7 @@ from agent_runner.shell_agent import run_shell_agent
 Action = Dict[str, Any]
 LAYER = "layer.tar.gz"
 _TAR = ["tar", "--numeric-owner", "--xattrs", "--xattrs-include=security.capability", "-C", "/"]
-_ENTRYPOINT_S = 2
+_ENTRYPOINT_S, _ENTRYPOINT_BUSY_S = 2, 10
 _VERIFIER_LOGS = "/logs/verifier"
 
 
@@ -76,14 +76,15 @@ class _Actions:
         self._private[_VERIFIER_LOGS] = f"/proc/self/fd/{os.open(_VERIFIER_LOGS, os.O_RDONLY)}/."
 
     def start(self, action: Action) -> None:
-        """Start an ENTRYPOINT, and give it a moment to hand over to the idle command."""
-        null = subprocess.DEVNULL
-        child = self._phase(action).start([*action["argv"], "sleep", "infinity"], stdin=null, stdout=null, stderr=null)
-        deadline = time.monotonic() + _ENTRYPOINT_S
-        while child.poll() is None and time.monotonic() < deadline:
-            if kernel.read(f"/proc/{child.pid}/comm") == b"sleep\n":
-                return
+        """Start an ENTRYPOINT, and wait until it has come to rest. Tasks count on Docker's slowness for that."""
+        phase, null = self._phase(action), subprocess.DEVNULL
+        child = phase.start([*action["argv"], "sleep", "infinity"], stdin=null, stdout=null, stderr=null)
+        started, quiet_looks = time.monotonic(), 0
+        while child.poll() is None and quiet_looks < 3 and time.monotonic() < started + _ENTRYPOINT_BUSY_S:
             time.sleep(0.01)
+            handed_over = kernel.read(f"/proc/{child.pid}/comm") == b"sleep\n"
+            resting = (handed_over or time.monotonic() > started + _ENTRYPOINT_S) and not phase.is_busy()
+            quiet_looks = quiet_looks + 1 if resting else 0
         if child.returncode:
             raise Refused(f"it exited {child.returncode}")
 

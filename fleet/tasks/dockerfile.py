@@ -51,6 +51,12 @@ class Image:
     workdir: str = "/"
     entrypoint: tuple[str, ...] = ()
     healthcheck: Healthcheck | None = None
+    prebuilt: bool = False
+    """No Dockerfile says what is in it."""
+
+    @property
+    def repository(self) -> str:
+        return self.base.partition("@")[0].rpartition("/")[2].partition(":")[0]
 
 
 def read_dockerfile(context: Mapping[str, Path]) -> Image:

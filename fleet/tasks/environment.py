@@ -33,7 +33,7 @@ def started(
     for _ in range(2):
         with context.fresh(shape) as sandbox, TemporaryDirectory(prefix="fleet-") as scratch, ExitStack() as turn:
             station = Station(sandbox, context, settings, variables, Path(scratch))
-            base = identify(sandbox, place.image.base)
+            base = identify(sandbox, place.image)
             layer = Layer(place, base)
             if layer.build_if_missing(station):
                 continue

@@ -12,7 +12,7 @@ from shlex import quote
 from fleet.errors import HostLost, Interrupted
 from fleet.files import atomic, cache_dir, write_atomic
 from fleet.sandbox.sandbox import Sandbox
-from fleet.tasks.dockerfile import PATH, Copy, Run
+from fleet.tasks.dockerfile import PATH, Copy, Image, Run
 from fleet.tasks.facts import TrialError
 from fleet.tasks.station import Shell, Station
 from fleet.tasks.task import Place
@@ -45,11 +45,14 @@ class Base:
     fingerprint: str
 
 
-def identify(sandbox: Sandbox, image: str) -> Base:
+def identify(sandbox: Sandbox, image: Image) -> Base:
+    if image.prebuilt and sandbox.kind == "bubblewrap" and image.repository not in ("debian", "python", "ubuntu"):
+        message = f"it needs what is in the image {image.base}. Add its Dockerfile, or map it with fleet_images"
+        raise TrialError("unsupported", f"fleet cannot run this task in bubblewrap: {message}.")
     answer = sandbox.check(_IDENTIFY, "say what system it has").decode(errors="replace")
     system, python, *_ = [*answer.splitlines(), "", ""]
-    version = f" with {Path(python).name}" if _is_python(image) else ""
-    return Base(f"{image} as {system[:100]}{version[:40]}, in {sandbox.kind}", f"{sandbox.kind}\n{answer}")
+    version = f" with {Path(python).name}" if image.repository == "python" else ""
+    return Base(f"{image.base} as {system[:100]}{version[:40]}, in {sandbox.kind}", f"{sandbox.kind}\n{answer}")
 
 
 class Layer:
@@ -119,7 +122,7 @@ class Layer:
 
 
 def _prelude(place: Place) -> list[Run]:
-    if not _is_python(place.image.base):
+    if place.image.repository != "python":
         return []
     commands = " ".join(word for step in place.image.steps if isinstance(step, Run) for word in step.argv)
     # An offline task has no use for pip, and should build where there is no network.
@@ -133,10 +136,6 @@ def _describe(step: Run | Copy) -> object:
     if isinstance(step, Run):
         return step.argv, dict(step.env), step.user, step.cwd, step.network
     return digest(step.tree), list(map(is_executable, step.tree.values())), step.to, step.rename, step.owner, step.mode
-
-
-def _is_python(image: str) -> bool:
-    return image.partition("@")[0].rpartition("/")[2].partition(":")[0] == "python"
 
 
 def _heed_stop(station: Station) -> None:

@@ -26,6 +26,8 @@ def read_task(folder: Path, files: Mapping[str, Path]) -> TaskCase:
     """Raises `InputError` for a faulty task. One that fleet merely cannot run says so in `unsupported`."""
     config = _read_config(folder / "task.toml")
     notes = tuple(notes_on(config, str(folder / "task.toml")))
+    if config.environment.docker_image and "environment/Dockerfile" in files:
+        notes += ("environment.docker_image is not pulled: the Dockerfile is replayed instead.",)
     paths = [folder / "steps" / step.name for step in config.steps] or [folder]
     instructions = [_read_instruction(path / "instruction.md") for path in paths]
     task = unsupported = None
@@ -125,7 +127,7 @@ class _Reader:
                 return Place(settings, self._image(tests, settings)), True
             if verifier.environment and verifier.environment.docker_image:
                 # Images are not pulled, so the tests that the image would hold are sent instead.
-                return Place(settings, Image(verifier.environment.docker_image)), False
+                return Place(settings, Image(verifier.environment.docker_image, prebuilt=True)), False
         return Place(settings, self.place.image), False
 
     def _image(self, name: str, settings: toml.Environment) -> Image:
@@ -136,7 +138,7 @@ class _Reader:
             return read_dockerfile(context)
         if not settings.docker_image:
             raise InputError(f"{self.folder / name / 'Dockerfile'} is missing. Add it, or set docker_image.")
-        image = Image(settings.docker_image)
+        image = Image(settings.docker_image, prebuilt=True)
         return replace(image, steps=(Copy(f"{name}/", context, settings.workdir or "/"),)) if context else image
 
 

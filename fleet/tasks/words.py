@@ -10,8 +10,8 @@ from dockerfile_parse.util import WordSplitter
 
 from fleet.tasks.support import Unsupported
 
-HEREDOC = re.compile(r"""(?<!\S)\d?<<(-?)(["']?)([A-Za-z_][\w.-]*)\2(?!\S)""")
-_QUOTED = re.compile(r"""(?<!<<)(?<!<<-)(?<!\w)("(?:[^"\\]|\\.)*+"|'[^']*+')""")
+HEREDOC = re.compile(r"""(?<!\S)\d?<<(-?) ?(["']?)([A-Za-z_][\w.-]*)\2(?!\S)""")
+_QUOTED = re.compile(r"""(?<!<<)(?<!<<[- ])(?<!<<- )(?<!\w)("(?:[^"\\]|\\.)*+"|'[^']*+')""")
 _WITH_DEFAULT = re.compile(r"\$\{(\w+)(:?)([-+])([^{}]*)\}")
 
 
@@ -33,11 +33,13 @@ class Instruction:
 def instructions(text: str) -> list[Instruction]:
     """The parser knows no here-documents, so it is started again below each."""
     lines = text.split("\n")
+    # Docker reads on past an empty line in a continued instruction. The parser does that only for comments.
+    filled = [line if line.strip() else "#" for line in lines]
     found: list[Instruction] = []
     start: int | None = 0
     while start is not None:
         offset, start = start, None
-        for item in DockerfileParser(fileobj=io.BytesIO("\n".join(lines[offset:]).encode())).structure:
+        for item in DockerfileParser(fileobj=io.BytesIO("\n".join(filled[offset:]).encode())).structure:
             name, value, at = item["instruction"], item["value"], offset + item["endline"] + 1
             heredocs = []
             for opening in HEREDOC.finditer(_QUOTED.sub("", value)) if name in ("RUN", "COPY", "ADD") else ():

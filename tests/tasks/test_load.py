@@ -143,12 +143,18 @@ def test_here_documents_are_not_read_as_instructions(write):
         COPY <<EOF /b
         "$N" \\$N
         EOF
-        RUN echo "a <<NOT b"
+        RUN cat << "END"
+
+        END
+        RUN echo "a <<NOT b" \\
+
+        more
     """
-    run, copy, last = image_of(write(dockerfile=dockerfile)).steps
+    run, copy, spaced, last = image_of(write(dockerfile=dockerfile)).steps
     assert run.argv[-1] == "cat > /a <<'EOF'\nFROM x\nEOF"
     assert (copy.tree, copy.to, copy.rename) == ({"EOF": b'"1" $N\n'}, "/b", True)
-    assert last.label == "Dockerfile line 10 (RUN)"
+    assert spaced.argv[-1] == 'cat << "END"\n\nEND'
+    assert (last.label, last.argv[-1]) == ("Dockerfile line 13 (RUN)", 'echo "a <<NOT b" more')
 
 
 def test_ignore_files_are_heeded(write):

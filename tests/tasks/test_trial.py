@@ -1,18 +1,23 @@
 """Environments, verifiers and evidence, in real bubblewrap sandboxes."""
 
+import os
 import socket
 
 import pytest
 
-from tests.support.tasks import OFFLINE, rewarding
+from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.pool import Pool
+from tests.support.other_user import OtherUsersMachine
+from tests.support.tasks import OFFLINE, rewarding, try_task
 
-SERVE = "python3 -m http.server {0} --bind 127.0.0.1 &\nuntil (: < /dev/tcp/127.0.0.1/{0}) 2> /dev/null; do sleep 0.02; done"
+SERVE = "python3 -m http.server {0} --bind 127.0.0.1 &\nuntil (: < /dev/tcp/127.0.0.1/{0}); do sleep 0.02; done"
 FETCH = "python3 -c 'import urllib.request as r; r.urlopen(\"http://127.0.0.1:{}\")'"
 
 
 def test_a_dockerfile_is_built_once_and_its_layer_is_whole(write, attempt):
     dockerfile = """
-        RUN useradd -m worker && rm /usr/bin/yes /etc/issue && rm -r /usr/share/base-files && mkdir /usr/share/base-files
+        RUN useradd -m worker && rm /usr/bin/yes /etc/issue
+        RUN rm -r /usr/share/base-files && mkdir /usr/share/base-files
         RUN date +%N > /logs-of-build && ln -s /etc /link && rm -rf /tmp/* /var/tmp/* && touch /var/tmp/kept
         COPY --chown=worker --chmod=600 a.txt /srv/renamed
         COPY *.txt data /srv/all/
@@ -22,8 +27,8 @@ def test_a_dockerfile_is_built_once_and_its_layer_is_whole(write, attempt):
         RUN touch mine && (sleep 600 &)
     """
     test = """set -e; test "$(id -un) $WHO $PWD $HOME" = "worker me /work /home/worker" && test -O mine -a -L /link \
-        -a ! -e /usr/bin/yes -a ! -e /etc/issue -a -z "$(ls /usr/share/base-files)" -a -e /srv/all/a.txt -a -e /srv/all/b \
-        -a -e /var/tmp/kept -a "$(stat -c %U%a /srv/renamed)" = worker600"""
+        -a ! -e /usr/bin/yes -a ! -e /etc/issue -a -z "$(ls /usr/share/base-files)" \
+        -a -e /srv/all/a.txt -a -e /srv/all/b -a -e /var/tmp/kept -a "$(stat -c %U%a /srv/renamed)" = worker600"""
     files = {"environment/a.txt": "a", "environment/data/b": "b"}
     task = write('[environment]\nnetwork_mode = "no-network"', dockerfile, "cat /logs-of-build", test, files)
     first, second = attempt(task), attempt(task)
@@ -46,6 +51,11 @@ def test_a_dockerfile_is_built_once_and_its_layer_is_whole(write, attempt):
             "collected: /app/no",
         ),
         ({"toml": "[environment]\ngpus = 1"}, "unsupported", "GPU"),
+        (
+            {"toml": OFFLINE + 'docker_image = "acme/db"', "files": {"environment/Dockerfile": None}},
+            "unsupported",
+            "acme/db",
+        ),
         ({"files": {"solution/solve.sh": None}}, "no_solution", "solve.sh"),
     ],
 )
@@ -59,7 +69,8 @@ def test_a_broken_trial_is_an_error_and_not_a_zero(write, attempt, given, kind, 
 def test_the_agent_sees_no_tests_and_its_reward_files_do_not_count(write, attempt):
     solve = """
         ls /tests 2>&1
-        while :; do echo '{"reward": 1}' > /logs/verifier/reward.json; echo 1 > /logs/verifier/reward.txt; sleep 0.01; done &
+        cd /logs
+        while :; do echo '{"reward": 1}' > verifier/reward.json; echo 1 > verifier/reward.txt; sleep 0.01; done &
         sleep 0.05
     """
     tried = attempt(write(solve=solve, files={"tests/test.sh": "sleep 0.1; echo out; echo err >&2"}))
@@ -80,6 +91,20 @@ def test_a_timed_out_agent_is_killed_whole_and_the_tasks_services_are_not(write,
     )
     tried = attempt(task)
     assert (tried.verdict.passed, tried.verdict.limit.kind) == (True, "timeout"), tried.printed
+
+
+def test_the_entrypoints_service_is_up_before_the_agent_starts(write, attempt):
+    dockerfile = 'ENTRYPOINT ["sh", "-c", "python3 -m http.server 80 --bind 127.0.0.1 & exec \\"$@\\"", "-"]'
+    assert attempt(write(dockerfile=dockerfile, solve=": < /dev/tcp/127.0.0.1/80 && touch done")).verdict.passed
+
+
+def test_a_controller_that_is_not_root_runs_tasks_too(write):
+    pool = Pool([OtherUsersMachine()] if os.geteuid() == 0 else local_machines(1))
+    try:
+        tried = try_task(pool, write(dockerfile="RUN echo built > /usr/local/bin/x", solve="cp /usr/local/bin/x done"))
+    finally:
+        pool.close()
+    assert tried.verdict.passed, tried.printed
 
 
 @pytest.mark.parametrize("verifier", ["no-network", "public"])
