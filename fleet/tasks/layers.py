@@ -22,6 +22,7 @@ MOST_LAYER_BYTES = 8 << 30
 _FORMAT = 1
 _REMOTE_NAME = "layer.tar.gz"
 _CHUNK = 32 << 20
+_FETCHED_CHUNK = 4 << 20  # The time that Ansible takes to gather output grows with its square.
 _TRANSFER_S = 600
 _UNUSED_S = 30 * 86400
 
@@ -110,9 +111,9 @@ class Layer:
         remote = quote(f"{station.runner.folder}/{_REMOTE_NAME}")
         write_atomic(self._removed, json.dumps(saved.paths))
         with atomic(self._archive) as file:
-            for start in range(0, saved.size, _CHUNK):
+            for start in range(0, saved.size, _FETCHED_CHUNK):
                 _heed_stop(station)
-                read = f"dd if={remote} bs={_CHUNK} skip={start // _CHUNK} count=1"
+                read = f"dd if={remote} bs={_FETCHED_CHUNK} skip={start // _FETCHED_CHUNK} count=1"
                 file.write(station.sandbox.check(read, "send a built environment", timeout=_TRANSFER_S))
             if file.tell() != saved.size:
                 raise HostLost(f"{station.sandbox.name} sent only a part of a built environment")
