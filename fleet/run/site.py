@@ -137,7 +137,7 @@ class Site:
     def untidy_sandboxes(self) -> dict[int, str]:
         """Once closed: those that it could not reset or give up, and why."""
         last = {reset.vmid: reset for reset in self.resets}
-        leased = dict.fromkeys(getattr(self._leased, "unreleased", ()), "Proxmox still shows its lease.")
+        leased = dict.fromkeys(self._leased.unreleased if self._leased else (), "Proxmox still shows its lease.")
         return leased | {vmid: reset.problem for vmid, reset in last.items() if vmid and reset.problem}
 
     def close(self) -> None:
