@@ -49,7 +49,8 @@ def campaign(seed, numbers, record):
 
 def summarise(record):
     """Of every round in the record, whichever lab played it. Gives the number that failed."""
-    rounds = [json.loads(text) for path in record.glob("round *.json") if (text := path.read_text())]
+    texts = [path.read_text() for path in record.glob("round *.json")]
+    rounds = [json.loads(text) for text in texts if text]
     tried = Counter(strike["mishap"] for one in rounds for strike in one["plan"]["first"] + one["plan"]["second"])
     landed = Counter(mishap for one in rounds for mishap in one["landed"])
     print(f"\n{'Mishap':24} Tried  Landed")
@@ -62,6 +63,8 @@ def summarise(record):
             print(f"From a signal to {what}: median {times[len(times) // 2]} s, most {times[-1]} s, of {len(times)}")
     failed = sum(bool(one["problems"]) for one in rounds)
     print(f"{len(rounds)} rounds; a mishap landed in {sum(bool(one['landed']) for one in rounds)}; {failed} failed")
+    if "" in texts:
+        print(f"{texts.count('')} more were begun by another lab, and have not ended")
     return failed
 
 

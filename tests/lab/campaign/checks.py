@@ -71,15 +71,22 @@ def interruption(command, result):
 def answered(stage):
     """(agent, case) for each sound answer that a journal holds, whether here, on a host or in a sandbox."""
     journals = [*stage.out.glob("*/*/*/hosts/*/journal.jsonl")]
-    vmids = (*stage.kind.vmids, *SANDBOXES)
+    vmids = (*stage.kind.vmids, *(SANDBOXES if stage.kind.suite else ()))  # A trial there is still in flight.
     journals += [path for vmid in vmids for work in work_folders(vmid) for path in work.glob("*.journal")]
     found = set()
     for line in (line for path in journals for line in path.read_bytes().split(b"\n")[:-1]):
         reply = json.loads(line)
         agent, *rest = reply["key"].split("|")
-        if len(rest) == 3 and rest[1] == "0" and CASE.fullmatch(rest[2]) and not reply.get("fault"):
+        if len(rest) == 3 and rest[1] == "0" and CASE.fullmatch(rest[2]) and _is_sound(reply):
             found.add((agent, rest[2]))
     return found
+
+
+def _is_sound(reply):
+    """A trial keeps its outage among its facts, and then has no reward."""
+    facts = reply.get("body") or {}
+    rewarded = any((step["verifier"] or {}).get("reward_txt") for step in facts.get("steps", ()))
+    return not reply.get("fault") and (rewarded or "trial" not in facts)
 
 
 def asked_again(stage, had, since):

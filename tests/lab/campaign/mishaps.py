@@ -100,7 +100,7 @@ def _proxmox_meets(stage, command, since, is_met):
 
 
 def lock_sandbox(stage, command, dice):
-    vmid, seconds = dice.choice(SANDBOXES), dice.uniform(1, 4)
+    vmid, seconds = dice.choice(SANDBOXES), dice.uniform(3, 10)
     since = len(stage.lab.requests())
     stage.lab.lock(vmid, "backup", seconds=seconds)
     command.ended.wait(seconds)

@@ -70,6 +70,7 @@ class Stage:
         self.trouble = []
         """Functions that may spoil the endpoint's reply to a request."""
         self._agents = {lab.address(vmid): f"agent-{vmid}" for vmid in kind.vmids}
+        self._agents |= {lab.address(vmid): f"agent-{kind.vmids[0]}" for vmid in SANDBOXES}  # Tasks have one agent.
         server.script(lambda request: next(filter(None, (spoil(request) for spoil in list(self.trouble))), None))
         server.script(answer)
         inventory = yaml.safe_load(Path(os.environ["FLEET_INVENTORY"]).read_text())
