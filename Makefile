@@ -44,6 +44,7 @@ setup-lab setup-tools setup-python38: setup-%: | .venv/pyvenv.cfg
 lint:
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 
 types:
 	$(BIN)/mypy

@@ -14,6 +14,8 @@ import time
 import zlib
 from typing import Any, BinaryIO
 
+from agent_runner.presence import batches, is_running
+
 MARK = b"\n--fleet-answer--\n"
 MOST_BYTES = 4 * 1024 * 1024
 
@@ -49,21 +51,6 @@ def _visit(folder: str, source: BinaryIO) -> tuple[dict[str, Any], bytes]:
     if "batch" in visit:
         return _relay(os.path.join(folder, visit["batch"]), visit["offset"], visit["wait"])
     return {"batches": batches(folder), "python": sys.version.split()[0]}, b""
-
-
-def batches(folder: str) -> list[str]:
-    names = [name for name in os.listdir(folder) if name.endswith(".journal")]
-    return sorted(name[: -len(".journal")] for name in names)
-
-
-def is_running(stem: str) -> bool:
-    """A batch holds a lock for as long as its process lives, however that ends."""
-    with open(stem + ".lock", "rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
 
 
 def _start(folder: str, batch: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ import signal
 import time
 from typing import Any, Callable
 
-from agent_runner.exchange import batches, is_running
+from agent_runner.presence import batches, is_running
 
 
 def stop_batches(folder: str) -> None:

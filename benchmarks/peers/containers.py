@@ -65,7 +65,8 @@ def hundred(folder: Path, runs: int) -> None:
         few, many = (fleet_bench(quiz(folder, 10), url, "--vmids", _vmids(agents)) for agents in (10, 100))
         times = medians({"few": few, "many": many}, runs)
         own, whole = many.mebibytes()
-    figure = f"{times['many']:.1f} s, against {times['few']:.1f} s for 10; controller {own:.0f} MiB, {whole:.0f} with Ansible"
+    figure = f"{times['many']:.1f} s, against {times['few']:.1f} s for 10; "
+    figure += f"controller {own:.0f} MiB, {whole:.0f} with Ansible"
     report(
         "100 containers",
         figure,

@@ -1,5 +1,6 @@
 """`fleet bench`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -66,6 +67,7 @@ def command(
     fail_under: Annotated[
         float | None, typer.Option(metavar="PERCENT", min=0, max=100, help="Exit 1 if any agent passes less.")
     ] = None,
+    metric: Annotated[list[Path] | None, _option("SCRIPT", "Aggregate rewards with `SCRIPT -i IN -o OUT` too.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and run nothing.")] = False,
     json: Json = False,
 ) -> None:
@@ -119,20 +121,29 @@ def command(
 
             _show_outline(outline(options, ansible), json)
             return
-        code = run_and_show(options, json, fail_under, ansible)
+        code = run_and_show(options, json, fail_under, ansible, metric or ())
     raise typer.Exit(code)
 
 
 def run_and_show(
-    options: "BenchOptions", json: bool = False, fail_under: float | None = None, ansible: "Ansible | None" = None
+    options: "BenchOptions",
+    json: bool = False,
+    fail_under: float | None = None,
+    ansible: "Ansible | None" = None,
+    metrics: Sequence[Path] = (),
 ) -> int:
     from fleet.cli.outcome import show_runs
     from fleet.cli.progress import watching
     from fleet.run.bench import bench
 
+    if metrics:
+        from fleet.analysis.commands import check_metric
+
+        for script in metrics:
+            check_metric(script)
     with watching() as listen:
         runs = bench(options, on_event=listen, ansible=ansible)
-    return show_runs(runs, json, fail_under)
+    return show_runs(runs, json, fail_under, metrics)
 
 
 def _show_outline(outline: "Outline", as_json: bool) -> None:

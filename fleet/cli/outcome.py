@@ -1,24 +1,41 @@
 """How a command that made runs ends: their tables or summaries, and its exit code."""
 
+import json
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from fleet.cli.output import plain, print_json, say
 from fleet.results.stored import Run
 
 
-def show_runs(runs: Sequence[Run], as_json: bool = False, fail_under: float | None = None) -> int:
+def show_runs(
+    runs: Sequence[Run], as_json: bool = False, fail_under: float | None = None, metrics: Sequence[Path] = ()
+) -> int:
     """One run's JSON is its summary; several runs' is `{"runs": [...]}`."""
     if as_json:
-        documents = [summary_document(run) for run in runs]
+        documents = [{**summary_document(run), "custom_metrics": _custom(run, metrics)} for run in runs]
         print_json(documents[0] if len(documents) == 1 else {"runs": documents})
     else:
         from fleet.cli.tables import show_run
 
         for run in runs:
             show_run(run)
+            for agent, figures in _custom(run, metrics).items():
+                print(plain(f"{agent}: {json.dumps(figures)}"))
             print(plain(f"\nResult: {run.path}\nReport: {run.folder / 'report.html'}"), flush=True)
     return exit_code(runs, fail_under)
+
+
+def _custom(run: Run, scripts: Sequence[Path]) -> dict[str, object]:
+    """What each `--metric` script makes of each agent's rewards."""
+    if not scripts:
+        return {}
+    from fleet.analysis.commands import with_metrics
+    from fleet.analysis.compare import compare
+
+    (suite,) = with_metrics(compare([run]), [run], scripts).suites
+    return {standing.name: standing.custom_metrics for standing in suite.standings}
 
 
 def summary_document(run: Run) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """One playbook run, and the private socket over which its plug-ins take the controller's orders."""
 
 import contextlib
+import locale
 import os
 import re
 import shutil
@@ -22,6 +23,9 @@ from fleet.hosts.session_folder import SSH_SOCKETS, session_folder
 
 MOST_HOSTS = 512
 _WITHHELD = ("FLEET_API_KEY", "PROXMOX_TOKEN_SECRET")
+# Left to itself Ansible reads a YAML file twice, and adds the INI parser's complaints to any error in it.
+_YAML, _ANY_PARSER = "yaml,auto", "script,auto,yaml,ini,toml"
+_PARSERS = {".yml": _YAML, ".yaml": _YAML, ".json": _YAML, ".ini": "ini"}
 
 
 def default_inventory(given: Path | None) -> Path | None:
@@ -177,8 +181,14 @@ class Ansible:
         return runner
 
     def _environment(self) -> dict[str, str]:
-        plugins = os.environ.get("ANSIBLE_INVENTORY_ENABLED", "script,auto,yaml,ini,toml")
+        suffix = "".join(Path(source).suffix for source in self._sources)
+        plugins = os.environ.get("ANSIBLE_INVENTORY_ENABLED") or _PARSERS.get(suffix.lower(), _ANY_PARSER)
+        spelt = {"ANSIBLE_YAML_FILENAME_EXT": f".yml,.yaml,.json,{suffix}"} if plugins == _YAML else {}
+        in_utf8 = {} if locale.getencoding().upper() == "UTF-8" else {"LC_ALL": "C.UTF-8"}  # Ansible insists.
         return {
+            **spelt,
+            **in_utf8,
+            "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "error",  # Otherwise the second host of one name replaces the first.
             SOCKET_VARIABLE: str(self._folder / "socket"),
             # pipx and uv tool put only `fleet` on the path.
             "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]),

@@ -102,7 +102,7 @@ def _refuse_near_misses(variables: Mapping[str, Any]) -> None:
 
 def _text(variables: Mapping[str, Any], name: str) -> str | None:
     value = variables.get(name)
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, bool | float | list | dict):
         raise InputError(f"{name} must be text, but was read as {type(value).__name__}. Put it in quotes.")
     return None if value is None or value == "" else str(value)
 

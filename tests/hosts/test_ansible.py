@@ -45,3 +45,12 @@ def test_a_broken_inventory_is_named_with_its_line_and_without_its_secrets(tmp_p
     with Ansible(tmp_path / "hosts.yml") as ansible, pytest.raises(InputError, match=r"hosts\.yml:4") as raised:
         ansible.inventory()
     assert "planted-secret" not in str(raised.value)
+
+
+def test_an_upper_case_extension_is_read_and_a_repeated_host_is_refused(tmp_path):
+    (tmp_path / "HOSTS.YML").write_bytes("\ufeffagents:\r\n  hosts:\r\n    a: {fleet_model: é}\r\n".encode())
+    with Ansible(tmp_path / "HOSTS.YML") as ansible:
+        assert ansible.inventory().hosts["a"].vars == {"fleet_model": "é"}
+    (tmp_path / "hosts.yml").write_text("agents:\n  hosts:\n    a: {vmid: 200}\n    a: {vmid: 201}\n")
+    with Ansible(tmp_path / "hosts.yml") as ansible, pytest.raises(InputError, match="duplicate"):
+        ansible.inventory()

@@ -28,6 +28,7 @@ def test_variables_as_people_write_them(variables, field, value):
         ({"fleet_prompt": "a"}, "Did you mean fleet_system_prompt"),
         ({"fleet_temperature": 1}, "fleet_params"),
         ({"fleet_system_prompt": False}, "in quotes"),
+        ({"fleet_model": 1.1}, "in quotes"),
         ({"fleet_live": "maybe"}, "true or false"),
         ({"fleet_params": {"model": "b"}}, "cannot set model"),
         ({"fleet_api_key_env": "NOT_EXPORTED"}, "NOT_EXPORTED"),

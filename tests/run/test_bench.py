@@ -20,9 +20,13 @@ def test_a_run_leaves_the_documented_files_and_nothing_else(tmp_path):
     with ScriptedEndpoint(key=KEY, cache=True, price=0.001) as server:
         server.script("Wrong", when="<2>").script(f"OK, your key is {KEY}", when="<3>")
         options = ["--local", 2, "--repeats", 2, "--label", "first", "--fail-under", 80, "--json"]
+        count = tmp_path / "count.py"
+        count.write_text("import json, sys\njson.dump({'n': len(list(open(sys.argv[2])))}, open(sys.argv[4], 'w'))")
+        options += ["--metric", count]
         done = fleet("bench", "--suite", suite, "--endpoint", server.url, "--out", out, *options, FLEET_API_KEY=KEY)
     result, folder = latest(out)
     assert done.returncode == 1 and json.loads(done.stdout)["pass_rate"] == 75
+    assert json.loads(done.stdout)["custom_metrics"]["local-2"] == {"count": {"n": 8}}
     assert (result["status"], result["model"], result["passed"], result["failed"]) == ("complete", "scripted", 12, 4)
     assert [(r["host"], r["id"], r["attempt"]) for r in result["results"]] == [
         (f"local-{h}", f"q{n}", a) for h in (1, 2) for n in range(4) for a in (1, 2)
