@@ -132,16 +132,19 @@ SIGNALS = {
     "controller: Ctrl-C": partial(signal_controller, signal.SIGINT),
     "controller: SIGTERM": partial(signal_controller, signal.SIGTERM),
 }
-MISHAPS = {
-    **SIGNALS,
-    "Ansible killed": partial(kill_ansible, True),
-    "Ansible worker killed": partial(kill_ansible, False),
+CONTAINERS = {
     "runner killed": kill_runner,
     "container restarted": partial(hit_container, "kill", "restart", (0, 1)),
     "container killed": partial(hit_container, "kill", None, None),
     "network cut briefly": partial(hit_container, "cut_network", "restore_network", (0.5, 3)),
     "network cut": partial(hit_container, "cut_network", None, None),
     "host's disk full": partial(hit_container, "fill_disk", None, None),
+}
+MISHAPS = {
+    **SIGNALS,
+    "Ansible killed": partial(kill_ansible, True),
+    "Ansible worker killed": partial(kill_ansible, False),
+    **CONTAINERS,
     "controller's disk full": fill_controller,
     **ENDPOINT,
     **PROXMOX,

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from tests.lab.campaign.kinds import KINDS
-from tests.lab.campaign.mishaps import ENDPOINT, MISHAPS, PROXMOX, SIGNALS
+from tests.lab.campaign.mishaps import CONTAINERS, ENDPOINT, MISHAPS, PROXMOX, SIGNALS
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,11 @@ def draw(seed, number):
     first = [mishap, *([dice.choice(others)] if dice.random() < 0.2 else [])]
     second = [dice.choice([*SIGNALS, "Ansible killed"])] if dice.random() < 0.15 else []
 
+    # Once the last case is asked, only code and trials keep a container at work.
+    too_late = [*ENDPOINT, *(() if kind in ("code", "tasks") else CONTAINERS)]
+
     def strikes(names):
-        phases = [dice.choices(("start", "cases", "end"), (1, 3, 0 if n in ENDPOINT else 1))[0] for n in names]
+        phases = [dice.choices(("start", "cases", "end"), (1, 3, n not in too_late))[0] for n in names]
         return tuple(Strike(name, phase, round(dice.random(), 2)) for name, phase in zip(names, phases, strict=True))
 
     next_run = mishap == "controller: kill -9" and dice.random() < 0.4
