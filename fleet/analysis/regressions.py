@@ -12,6 +12,9 @@ from fleet.analysis.scores import CaseScore
 from fleet.analysis.statistics import ALPHA, Paired, fisher_lower, paired, shared_level
 from fleet.analysis.wording import counted, p_is, points, some
 
+_LEVEL_ALONE = 0.04
+"""With many cases a test spends all of its level, so the full 5% would leave identical agents right at the limit."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Test:
@@ -65,7 +68,7 @@ def find_regressions(
 
     overall = _reward_test(reward, "")
     rivals = any(test.least_p < ALPHA or (test.p0 and test.least_p < 1) for test in tests)
-    own_level = ALPHA * 2 / 3 if rivals else ALPHA
+    own_level = ALPHA * 2 / 3 if rivals else _LEVEL_ALONE
     rest = ALPHA - own_level if overall.least_p < own_level else ALPHA
     level = shared_level([test.least_p for test in tests], rest)
     for test, limit in ((overall, own_level), *((test, level) for test in tests)):
