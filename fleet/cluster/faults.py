@@ -35,6 +35,8 @@ class ProxmoxError(OutageError):
 def remedy(status: int | None, reason: str) -> str:
     if status is None:
         return "Check PROXMOX_HOST, PROXMOX_PORT and the network."
+    if "for modifying tag" in reason:
+        return "The datacenter restricts tags: allow fleet's under User Tag Access, as docs/cluster.md says."
     if status == 403:
         return "Grant that right to both the token and its user; docs/cluster.md has the commands."
     if status > 501:

@@ -129,13 +129,17 @@ def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str |
     except ProxmoxError as error:
         if error.status != 501:
             raise
+        interfaces = None
+    # Null means stopped, or else that the node asked is older than 8.3 and did not pass the question on.
+    if interfaces is None:
         if not is_running(proxmox, guest):
-            raise Stopped(guest) from None
+            raise Stopped(guest)
         if address := _best(text for texts in static.values() for text in texts):
             return address
-        raise HostLost(f"Proxmox before 8.1 cannot tell the address of {guest.vmid}. Set its ansible_host.") from None
-    if interfaces is None:
-        raise Stopped(guest)
+        raise HostLost(
+            f"Proxmox cannot tell the address of {guest.vmid}: that takes version 8.1, or 8.3 for a container on "
+            "another node than PROXMOX_HOST. Set its ansible_host."
+        )
     by_mac = {str(row.get("hwaddr", "")).lower(): row for row in interfaces}
     for name, network in config.networks.items():
         row = by_mac.get(network.get("hwaddr", "").lower(), {})

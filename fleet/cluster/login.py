@@ -1,5 +1,6 @@
 """Waiting until a sandbox really answers, and making sure that it is the sandbox that does."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 LISTED_DHCP_S = 10.0
 REFUSALS = 3
 _WHO_IS_THERE = "id -u; cat /sys/class/net/*/address"
+_HOW_FAR_BOOTED = "case $(readlink /proc/1/exe) in */systemd) echo boot=$(systemctl is-system-running);; esac"
 
 
 class Reconnecting(Shell, Protocol):
@@ -32,6 +34,7 @@ class Login:
         declared, started = self._declared, time.monotonic()
         config = guests.read_config(self._proxmox, guest)
         last, refusals = "it got no address. Check its bridge and DHCP, or set its fleet_address", 0
+        question = f"{_WHO_IS_THERE}; {_HOW_FAR_BOOTED}" if declared.pct else _WHO_IS_THERE
         for _ in polls(patience):
             before_each()
             address = None if declared.pct else self._address(guest, config)
@@ -39,17 +42,29 @@ class Login:
             waited = time.monotonic() - started >= min(LISTED_DHCP_S, patience)
             if not (address or declared.pct or (declared.listed_host and waited)):
                 continue
+            if declared.pct and not waited and self._awaits_dhcp(guest, config):
+                continue
             try:
                 self._link.reconnect(None if declared.listed_host else address)
-                answer = self._link.run(_WHO_IS_THERE, timeout=20)
+                answer = self._link.run(question, timeout=20)
             except HostLost as error:
                 last = self._explain(str(error).rstrip("."), address, is_made(guest.vmid, config))
                 refusals += "refused the login" in last or "host key" in last  # Waiting will not mend these.
                 if refusals == REFUSALS:
                     break
             else:
-                return self._check_identity(answer, config)
+                if not _is_booting(answer, waited):
+                    return self._check_identity(answer, config)
+                last = "its systemd is still in early boot. See `journalctl -b` in it"
         raise HostLost(f"fleet cannot log in to sandbox {guest.vmid}: {last}.")
+
+    def _awaits_dhcp(self, guest: Guest, config: Config) -> bool:
+        if not any(network.get("ip") == "dhcp" for network in config.networks.values()):
+            return False
+        try:
+            return guests.container_address(self._proxmox, guest, config) is None
+        except HostLost:  # Stopped, which pct will report, or a Proxmox too old to tell.
+            return False
 
     def _address(self, guest: Guest, config: Config) -> str | None:
         try:
@@ -91,3 +106,11 @@ class Login:
             return "SSH refused the login. Set fleet_ssh_public_key to the public half of the key that fleet uses"
         advice = f"Put your public key in /root/.ssh/authorized_keys of {where}"
         return f"SSH refused the login. {advice}, or set fleet_transport: pct"
+
+
+def _is_booting(answer: Completed, waited: bool) -> bool:
+    """pct gets in before /tmp is mounted and emptied. One stuck service must not keep a sandbox from use, though."""
+    state = re.search(rb"^boot=(\w*)", answer.stdout, re.MULTILINE)
+    if state is None or state[1] in (b"running", b"degraded"):
+        return False
+    return state[1] == b"initializing" or not waited

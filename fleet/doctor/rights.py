@@ -1,6 +1,6 @@
 """Whether the token may do all that a sandbox needs, asked without trying any of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from fleet.cluster import guests
@@ -48,12 +48,25 @@ def _needs(asked: Request, one: Declaration) -> Iterator[tuple[list[str], tuple[
     places = [f"/pool/{pool}", *own] if pool else own
     if recipe.template:
         template = guests.read_config(proxmox, recipe.template)
-        storage, bridge = template.storage, next(iter(template.networks.values()), {}).get("bridge")
+        storage, networks = template.storage, list(template.networks.values())
+        # The clone is made on the template's bridges, and only then moved.
+        networks += [{**first, "bridge": one.bridge} for first in networks[:1] if one.bridge]
         yield places, TO_RESET + TO_MAKE
         yield [f"/vms/{recipe.template.vmid}"], ("VM.Clone",)
     else:
-        storage, bridge = DEFAULT_STORAGE, DEFAULT_BRIDGE
+        storage, networks = DEFAULT_STORAGE, [{"bridge": one.bridge or DEFAULT_BRIDGE}]
         yield places, (*TO_RESET, *TO_MAKE, "VM.Config.Disk")
+        shelf = f"/storage/{str(recipe.source).partition(':')[0]}"
+        if "Datastore.Audit" not in _held(proxmox, shelf):
+            yield [shelf], ("Datastore.AllocateSpace",)
     yield [f"/storage/{one.storage or storage}"], ("Datastore.AllocateSpace",)
-    if (one.bridge or bridge) and not proxmox.get("version")["release"].startswith("7."):
-        yield [f"/sdn/zones/localnetwork/{one.bridge or bridge}"], ("SDN.Use",)
+    if not proxmox.get("version")["release"].startswith("7."):
+        granted = list(proxmox.get("access/permissions"))
+        yield from ((_bridge_paths(network, granted), ("SDN.Use",)) for network in networks if "bridge" in network)
+
+
+def _bridge_paths(network: Mapping[str, str], granted: Sequence[str]) -> list[str]:
+    """A VLAN has its own path. The token cannot ask which SDN zone a bridge is in, so any zone counts."""
+    zones = [path.split("/")[3] for path in granted if path.startswith("/sdn/zones/")]
+    place = "/".join(filter(None, [network["bridge"], network.get("tag")]))
+    return [f"/sdn/zones/{zone}/{place}" for zone in dict.fromkeys(["localnetwork", *zones])]

@@ -101,3 +101,10 @@ def test_silence_is_an_outage(proxmox, monkeypatch):
     proxmox.inject("delay", "version", seconds=0.5, times=None)
     with pytest.raises(OutageError, match="timed out"):
         connect().get("version")
+
+
+def test_a_restricted_tag_is_not_mended_with_a_right_on_the_whole_cluster(proxmox):
+    refusal = "Permission check failed (/, Sys.Modify for modifying tag 'fleet-made')"
+    proxmox.inject("error", "version", status=403, message=refusal)
+    with pytest.raises(OutageError, match="User Tag Access"):
+        connect().get("version")

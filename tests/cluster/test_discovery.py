@@ -142,3 +142,13 @@ assert find_hosts(Selection(vmids=(200,)), inventory({"a": {"vmid": 200, "ansibl
 assert not {"requests", "proxmoxer", "paramiko"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_running_container_on_another_node_of_proxmox_8_2_is_not_called_stopped(proxmox):
+    proxmox.version = (8, 2)
+    proxmox.add_container(200, node="pve2", ip="192.0.2.200/24")
+    proxmox.add_container(201, node="pve2")
+    proxmox.add_container(202, node="pve2", running=False)
+    static, dhcp, stopped = find(200, 201, 202)
+    assert static.target.vars["ansible_host"] == "192.0.2.200"
+    assert "Set its ansible_host" in dhcp.problem and "202 is stopped" in stopped.problem

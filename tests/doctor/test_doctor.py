@@ -97,3 +97,31 @@ def test_a_missing_right_is_named(proxmox, documented, right):
     proxmox.acl = {path: held - {right} for path, held in proxmox.acl.items()}
     with pytest.raises(InputError, match=f"lacks {right} on /"):
         rights(documented)
+
+
+@pytest.mark.parametrize(
+    ("network", "path"),
+    [("bridge=vmbr0,tag=30", "/sdn/zones/localnetwork/vmbr0/30"), ("bridge=vnet1", "/sdn/zones/lab/vnet1")],
+)
+def test_a_right_on_a_vlan_or_a_vnet_alone_is_enough(proxmox, documented, network, path):
+    proxmox.zones["vnet1"] = "lab"
+    proxmox.guests[9000].config["net0"] = f"name=eth0,{network},ip=dhcp"
+    proxmox.acl[path] = proxmox.acl.pop("/sdn/zones/localnetwork/vmbr0")
+    assert "has the rights" in rights(documented)
+    Sandboxes(proxmox).one(listed=documented).close()
+
+
+def test_the_template_s_bridge_is_needed_beside_the_sandbox_s(proxmox, documented):
+    proxmox.acl["/sdn/zones/localnetwork/vmbr1"] = proxmox.acl.pop("/sdn/zones/localnetwork/vmbr0")
+    with pytest.raises(InputError, match=r"lacks SDN\.Use on /sdn/zones/localnetwork/vmbr0\."):
+        rights(inventory(sandboxes={"box": 205}, fleet_template=9000, fleet_bridge="vmbr1"))
+
+
+def test_the_storage_of_an_os_template_is_needed(proxmox, documented):
+    listed = inventory(
+        sandboxes={"box": 205}, fleet_ostemplate="local:vztmpl/d.tar.zst", fleet_pool="fleet", fleet_transport="pct"
+    )
+    with pytest.raises(InputError, match=r"lacks Datastore\.AllocateSpace on /storage/local\."):
+        rights(listed)
+    proxmox.acl["/storage/local"] = {"Datastore.Audit"}
+    assert "has the rights" in rights(listed)

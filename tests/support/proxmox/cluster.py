@@ -32,6 +32,7 @@ class Cluster:
         }
         self.ostemplates = {OSTEMPLATE}
         self.pools = {"fleet"}
+        self.zones = {}  # An SDN VNet -> its zone.
         self.acl = {"/": ALL_PRIVILEGES}
         self.guests = {}
         self.samples = {}

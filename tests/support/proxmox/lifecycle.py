@@ -32,7 +32,8 @@ def _require_options(cluster, vmid, pool, options):
 def _require_bridges(cluster, options):
     for key, value in options.items():
         if key.startswith("net") and cluster.version >= (8, 0) and (bridge := properties(value).get("bridge")):
-            access.require(cluster, f"/sdn/zones/localnetwork/{bridge}", "SDN.Use")
+            path = f"/sdn/zones/{cluster.zones.get(bridge, 'localnetwork')}/{bridge}/{properties(value).get('tag', '')}"
+            access.require(cluster, path.rstrip("/"), "SDN.Use")
 
 
 def _require_storage(cluster, storage):

@@ -95,6 +95,8 @@ def interfaces(cluster, params, node, vmid):
     guest = cluster.guests.get(vmid)
     if guest is None or (guest.node, guest.type) != (node, "lxc") or not cluster.running(vmid):
         return None
+    if cluster.version < (8, 3) and node != next(iter(cluster.nodes)):  # The request was not passed on to its node.
+        return None
     found = []
     for name, mac, addresses in cluster.backend.interfaces(guest):
         entry = {"name": name, "hwaddr": mac} | {"inet6" if ":" in cidr else "inet": cidr for cidr in addresses}
