@@ -201,6 +201,8 @@ class Ansible:
             "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.02",
             "ANSIBLE_TASK_TIMEOUT": "0",
             "ANSIBLE_NOCOLOR": "True",
+            # Its terminal is not the user's, so a prompt that ansible.cfg asks for would wait for ever.
+            **dict.fromkeys(("ANSIBLE_ASK_PASS", "ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_BECOME_ASK_PASS"), "False"),
         }
 
     def _on_status(self, status: dict[str, Any], runner_config: object) -> None:

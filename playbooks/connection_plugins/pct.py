@@ -45,12 +45,23 @@ options:
   private_key_file:
     description: The key for the node.
     type: path
+    ini: [{section: defaults, key: private_key_file}]
+    env: [{name: ANSIBLE_PRIVATE_KEY_FILE}]
     vars: [{name: ansible_private_key_file}, {name: ansible_ssh_private_key_file}]
   ssh_common_args:
     description: OpenSSH arguments, such as a jump host or a known_hosts file.
     type: str
     default: ""
+    ini: [{section: ssh_connection, key: ssh_common_args}]
+    env: [{name: ANSIBLE_SSH_COMMON_ARGS}]
     vars: [{name: ansible_ssh_common_args}]
+  ssh_args:
+    description: OpenSSH arguments that go before those.
+    type: str
+    default: ""
+    ini: [{section: ssh_connection, key: ssh_args}]
+    env: [{name: ANSIBLE_SSH_ARGS}]
+    vars: [{name: ansible_ssh_args}]
 """
 
 # pct hands the node's environment to the command, and its own option against that came only with Proxmox 8.2.
@@ -69,7 +80,7 @@ class Connection(ConnectionBase):  # type: ignore[misc]
     def exec_command(self, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> tuple[int, bytes, bytes]:
         option = self.get_option
         if self._node is None:
-            ssh_args = shlex.split(option("ssh_common_args"))
+            ssh_args = [*shlex.split(option("ssh_args")), *shlex.split(option("ssh_common_args"))]
             self._node = Node(
                 option("node_host"), option("node_user"), option("node_port"), option("private_key_file"), ssh_args
             )

@@ -15,6 +15,8 @@ from ansible.inventory.manager import InventoryManager
 from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.template import Templar
 from ansible.utils.vars import combine_vars
+from ansible.vars.hostvars import HostVars
+from ansible.vars.manager import VariableManager
 from ansible.vars.plugins import get_vars_from_inventory_sources
 
 from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
@@ -65,6 +67,11 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
             self.inventory.add_group(group)
         self.inventory.reconcile_inventory()
         groups = self.inventory.groups
+        self._manager = InventoryManager(self.loader, self._sources, parse=False)
+        self._manager.groups.update(groups)
+        self._manager.hosts.update(self.inventory.hosts)
+        hostvars = HostVars(self._manager, VariableManager(self.loader, self._manager), self.loader)
+        self._magic = {"hostvars": hostvars, "groups": self._manager.get_groups_dict()}
         try:
             return {
                 "hosts": {
@@ -84,10 +91,7 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
             return {"failure": str(error)}
 
     def _match(self, pattern: str) -> list[str]:
-        manager = InventoryManager(self.loader, parse=False)
-        manager.groups.update(self.inventory.groups)
-        manager.hosts.update(self.inventory.hosts)
-        return [host.name for host in manager.get_hosts(pattern) if host.name in self.inventory.hosts]
+        return [host.name for host in self._manager.get_hosts(pattern) if host.name in self.inventory.hosts]
 
     def _group_vars(self, groups: list[Any]) -> dict[str, Any]:
         ordered = sorted(groups, key=lambda group: (group.depth, group.priority, group.name))
@@ -100,7 +104,7 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         return dict(combine_vars(combine_vars(self._group_vars(host.get_groups()), host.get_vars()), beside))
 
     def _shown(self, variables: dict[str, Any], host: str | None) -> dict[str, Any]:
-        templar = Templar(self.loader, variables)
+        templar = Templar(self.loader, {**variables, **self._magic})
         shown = {}
         for name, value in variables.items():
             if name in _TEXT:

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from ansible.parsing.vault import VaultLib, VaultSecret
 
 from fleet.errors import HostLost, InputError
 from fleet.hosts.ansible import Ansible
@@ -54,3 +55,28 @@ def test_an_upper_case_extension_is_read_and_a_repeated_host_is_refused(tmp_path
     (tmp_path / "hosts.yml").write_text("agents:\n  hosts:\n    a: {vmid: 200}\n    a: {vmid: 201}\n")
     with Ansible(tmp_path / "hosts.yml") as ansible, pytest.raises(InputError, match="duplicate"):
         ansible.inventory()
+
+
+def test_a_usual_ansible_setup_works(tmp_path, monkeypatch):
+    """A vault, other hosts' variables, and an ansible.cfg that asks for prompts and holds the way to a node."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ANSIBLE_CONFIG", raising=False)
+    Path("password").write_text("open")
+    Path("ansible.cfg").write_text(
+        "[defaults]\nask_pass = True\nask_vault_pass = True\nvault_password_file = password\n"
+        "[privilege_escalation]\nbecome_ask_pass = True\n"
+        "[ssh_connection]\nssh_args = -o ProxyCommand=false -o ReadFromTheCfg=yes\n"
+    )
+    Path("hosts.ini").write_text(
+        "[agents]\na ansible_connection=pct vmid=200 fleet_node_host=127.0.0.1\n[proxies]\ngate\n"
+    )
+    Path("group_vars").mkdir()
+    Path("group_vars/proxies.yml").write_text("ansible_host: '{{ inventory_hostname }}.example'")
+    hidden = 'fleet_endpoint: "http://{{ hostvars[groups.proxies[0]].ansible_host }}:4000"'
+    Path("group_vars/agents.yml").write_bytes(VaultLib([("default", VaultSecret(b"open"))]).encrypt(hidden))
+    with Ansible(Path("hosts.ini")) as ansible:
+        inventory = ansible.inventory()
+        for variables in (inventory.hosts["a"].vars, inventory.group_vars["agents"]):
+            assert variables["fleet_endpoint"] == "http://gate.example:4000"
+        with pytest.raises(HostLost, match="readfromthecfg"):
+            ansible.connect([Target("a")])["a"].run("true")
