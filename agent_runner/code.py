@@ -84,7 +84,7 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
         env = {**_ENVIRONMENT, "PATH": path}
         # The forked child stays on as the supervisor: starting another Python would double what a snippet costs.
         supervisor = functools.partial(confine.supervise, argv, env, files, proof, allowed, report.fileno())
-        done = run_process(argv, b"", allowed + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
+        done = run_process(argv, b"", confine.patience(allowed) + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 
@@ -95,6 +95,8 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
         return {**record, "stdout": stdout[:4000], "fault": fault}
     if ending == "time":
         return {**record, "fault": {"kind": "deadline", "message": f"the code was still running after {timeout:g} s"}}
+    if ending == "starved":
+        return _outage(f"the machine was too busy to give the code its {timeout:g} s")
     if ending not in ("exit", "memory"):
         return _outage(f"code cannot be confined: {details or stderr[-400:] or 'its supervisor was ended'}")
     if ending == "memory":

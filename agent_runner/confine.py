@@ -37,7 +37,8 @@ def supervise(
 ) -> NoReturn:
     """Takes over a newly forked process.
 
-    The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`), its code and the proof.
+    The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`, `starved`), its code and
+    the proof.
     """
     try:
         for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, report}:
@@ -92,13 +93,29 @@ def _make_read_only() -> None:
             kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)
 
 
+def patience(timeout: float) -> float:
+    """How long a snippet may take by the clock, on a machine too busy to give it its time."""
+    return 10 * timeout + 30
+
+
 def _watch(first: int, alive: int, proc: int, timeout: float) -> str:
-    deadline = os.times().elapsed + timeout
+    """Time in which the snippet is ready to work counts only as far as it got a processor, so load is no verdict."""
+    started = last = os.times().elapsed
+    resting = computing = 0.0
     while not select.select([alive], [], [], 0.05)[0]:
-        late = os.times().elapsed > deadline
-        if late or sum(kernel.memory_below(first, proc).values()) > MEMORY:
+        family, now = kernel.family_of(first, proc), os.times().elapsed
+        computing = max(computing, kernel.processor_seconds(family))
+        if not any(kernel.is_working(pid, proc) for pid in family):
+            resting += now - last
+        last = now
+        endings = {
+            "time": min(resting + computing, now - started) > timeout,
+            "memory": sum(kernel.memory_of(family.keys() - {first}, proc).values()) > MEMORY,
+            "starved": now - started > patience(timeout),
+        }
+        for ending in filter(endings.get, endings):
             os.kill(first, kernel.KILL)
-            return "time" if late else "memory"
+            return ending
     return "exit"
 
 

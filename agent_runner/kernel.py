@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+from typing import Iterable
 
 NEW_MOUNTS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x4000000, 0x8000000
 NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
@@ -53,19 +54,47 @@ def exit_code(status: int) -> int:
     return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
 
 
-def memory_below(ancestor: int, proc: int) -> dict[int, int]:
-    """The bytes that each descendant holds, with shared pages split among their users. `proc` is an open /proc."""
+def family_of(ancestor: int, proc: int) -> dict[int, list[bytes]]:
+    """The process and its descendants, each with the fields of its `stat` after the name. `proc` is an open /proc."""
+    stats = {int(name): _stat(name, proc) for name in filter(str.isdigit, os.listdir(proc))}
     children: dict[int, list[int]] = {}
-    for name in filter(str.isdigit, os.listdir(proc)):
-        try:
-            parent = int(read(f"{name}/stat", proc).rpartition(b")")[2].split()[1])
-        except (OSError, IndexError):  # It has just ended.
-            continue
-        children.setdefault(parent, []).append(int(name))
-    held = {}
-    family = children.pop(ancestor, [])
+    for pid, fields in stats.items():
+        if fields:
+            children.setdefault(int(fields[1]), []).append(pid)
+    family = [ancestor]
     for pid in family:
         family.extend(children.pop(pid, ()))
+    return {pid: stats[pid] for pid in family if stats.get(pid)}
+
+
+def _stat(task: str, proc: int) -> list[bytes]:
+    try:
+        return read(f"{task}/stat", proc).rpartition(b")")[2].split()
+    except OSError:  # It has just ended.
+        return []
+
+
+def processor_seconds(family: dict[int, list[bytes]]) -> float:
+    """Including what was used by the children that they have waited for."""
+    return sum(int(ticks) for fields in family.values() for ticks in fields[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def is_working(pid: int, proc: int) -> bool:
+    """Whether one of its threads is running, or is waiting for a processor or a disk."""
+    try:
+        folder = os.open(f"{pid}/task", os.O_RDONLY, dir_fd=proc)
+        try:
+            return any(_stat(thread, folder)[:1] in ([b"R"], [b"D"]) for thread in os.listdir(folder))
+        finally:
+            os.close(folder)
+    except OSError:
+        return True  # It has just ended, which wakes its parent.
+
+
+def memory_of(pids: Iterable[int], proc: int) -> dict[int, int]:
+    """The bytes that each holds, with shared pages split among their users."""
+    held = {}
+    for pid in pids:
         try:
             held[pid] = int(read(f"{pid}/smaps_rollup", proc).partition(b"\nPss:")[2].split()[0]) * 1024
         except (OSError, IndexError):

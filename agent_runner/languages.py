@@ -121,11 +121,28 @@ if (-not $?) { exit $(if ($LASTEXITCODE) { $LASTEXITCODE } else { 1 }) }
 """
 
 
+_QUOTED = r"""\\[\s\S]|'[^']*'?|"(?:\\[\s\S]|\$\((?:[^()'"]|'[^']*'|"[^"]*")*\)|[^"\\])*"?"""
+_HERE_DOCUMENT = r"""(?<!<)<<-?[ \t]*['"\\]?(\w+).*\n(?:.*\n)*?\t*\1$"""
+_COMMAND = rf"(?m)#.*|(?:{_HERE_DOCUMENT}|{_QUOTED}|(?:&&|\|)\s*|[^\s;#][^\s;'\"\\<&|]*|(?<=\S)#|[ \t]+(?=[^\s;#]))+"
+_ASSERTION = (
+    r"\s*(?:(?:then|do|else) +)?! (?!(?:if|for|while|until|case) )(?:[^&]|>&|&>)*$"
+    r"|[\s\S]*&&\s*(?:! )?(?:\(\((?=.*(?:[=!]=|[<>]))|(?:\[\[?|test|grep|diff|cmp) )(?:[^&|]|>&|&>)*$"
+)
+
+
 def _bash_literal(test: str) -> str:
-    """Bash never counts `! command` as failing, though a test means just that by it."""
-    if "<<" not in test.replace("<<<", ""):
-        test = re.sub(r"(?m)^! (?:[^\n#;&|\\'\"]|'[^'\n]*'|\"[^\"\n]*\"|>&|&>|\| (?=\S))+$", r"\g<0> || false", test)
-    return shlex.quote(test)
+    """Bash never counts `! command` as failing, nor `a` in `a && [ b ]`, though a test means just that by them.
+
+    A list that ends in anything but a check is left alone: in `[ wrong ] && exit 1` the failure is what is hoped for.
+    """
+
+    def strict(command: re.Match[str]) -> str:
+        bare = re.sub(_QUOTED, "q", command[0])
+        whole = all(bare.count(a) == bare.count(b) for a, b in ("()", "[]", "{}")) and bare.rstrip()[-1:] not in "&|"
+        asserts = whole and not command[1] and not bare.startswith("#") and re.match(_ASSERTION, bare)
+        return command[0] + " || false" if asserts else command[0]
+
+    return shlex.quote(re.sub(_COMMAND, strict, test))
 
 
 def _powershell_literal(test: str) -> str:

@@ -40,7 +40,7 @@ def processes_named(word):
 
 
 def soon(condition):
-    for _ in range(200):
+    for _ in range(1200):
         if condition():
             return True
         time.sleep(0.05)
@@ -174,6 +174,14 @@ def test_code_that_cannot_be_confined_is_not_run(start):
     assert reply.fault.kind == "sandbox" and "cannot be confined" in reply.fault.message and not reply.stdout
     with pytest.raises(InputError, match="cannot be confined"):
         require_languages(sandbox, ["python"])
+
+
+def test_waiting_for_a_processor_does_not_count_against_code(start):
+    sandbox = start(cpus=1)
+    sandbox.run("for n in 1 2 3 4 5; do setsid timeout 60 sh -c 'while :; do :; done' > /dev/null 2>&1 & done")
+    # With a sixth of the processor, this takes over a second by the clock.
+    reply = snippet(sandbox, "import time\nwhile time.process_time() < 0.3: pass", timeout_s=0.5)
+    assert (reply.fault, reply.exit_code) == (None, 0)
 
 
 def test_checking_languages_calls_for_no_reset(start):

@@ -13,6 +13,7 @@ from tests.support.snippets import passed, requests_of, verdicts_of
 
 # The brackets keep the search from finding itself.
 SLEEPERS = "grep -ls '^{0}[.]5$' -z /proc/[0-9]*/cmdline"
+STARTED = f"for n in $(seq 400); do {SLEEPERS} && break; sleep 0.1; done"
 
 
 def snippet(sandbox, code, language="python", timeout_s=20):
@@ -47,7 +48,18 @@ class Commands(Lent):
 
     def test_a_service_outlasts_the_command_that_started_it(self, sandbox):
         sandbox.run("setsid sleep 700.5 < /dev/null > /dev/null 2>&1 &")
-        assert sandbox.run(SLEEPERS.format(700)).stdout
+        assert sandbox.run(STARTED.format(700)).stdout
+
+    def test_a_stop_is_heeded(self, sandbox):
+        stop = threading.Event()
+        requests = {str(n): CodeRequest("bash", f"sleep {n and 704.5}", None, 60) for n in range(3)}
+        keys = []
+        for reply in run_code(sandbox, "stopped", requests, stop):
+            keys.append(reply.key)
+            stop.set()
+        assert keys == ["0"]
+        gone = f"for n in $(seq 400); do {SLEEPERS.format(704)} || exit 0; sleep 0.1; done; exit 1"
+        assert sandbox.run(gone).code == 0
 
     def test_a_command_that_must_succeed_says_why_it_did_not(self, sandbox):
         with pytest.raises(HostLost, match="could not store /dev/null/x"):
@@ -92,7 +104,7 @@ class Resets:
         with pool.fresh("first") as sandbox:
             plant = "touch /tmp/planted /etc/planted /usr/local/bin/planted"
             sandbox.check(f"{plant} && {{ setsid sleep 701.5 < /dev/null > /dev/null 2>&1 & }}", "plant")
-            assert sandbox.run(SLEEPERS.format(701)).stdout
+            assert sandbox.run(STARTED.format(701)).stdout
         with pool.fresh("second") as sandbox:
             found = sandbox.run(f"ls /tmp/planted /etc/planted /usr/local/bin/planted; {SLEEPERS.format(701)}")
             assert found.stdout == b""
@@ -123,7 +135,7 @@ class Confinement(Lent):
         listen = (
             "import socket, time; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True)"
         )
-        started = f'setsid python3 -c "{listen}; time.sleep(20)" < /dev/null > /srv/port 2>&1 &'
+        started = f'setsid python3 -c "{listen}; time.sleep(600)" < /dev/null > /srv/port 2>&1 &'
         port = int(sandbox.check(f"{started}\nuntil [ -s /srv/port ]; do sleep 0.05; done; cat /srv/port", "listen"))
         connect = f"import socket; print(socket.socket().connect_ex(('127.0.0.1', {port})))"
         assert sandbox.run(f'python3 -c "{connect}"').stdout == b"0\n"
@@ -145,12 +157,15 @@ class Confinement(Lent):
         assert reply.fault.kind == "deadline"
         assert sandbox.run(SLEEPERS.format(703)).stdout == b""
 
+    def test_code_that_spins_runs_out_of_time(self, sandbox):
+        assert snippet(sandbox, "while :; do /bin/true; done", "bash", timeout_s=0.1).fault.kind == "deadline"
+
     def test_output_is_bounded(self, sandbox):
         reply = snippet(sandbox, "yes", "bash")
         assert reply.fault.kind == "too_large" and len(reply.stdout) <= 4000
 
     def test_processes_are_bounded(self, sandbox):
-        code = "import os\nfor n in range(400):\n    os.posix_spawn('/bin/sleep', ['sleep', '9'], {}); print(n)"
+        code = "import os\nfor n in range(400):\n    os.posix_spawn('/bin/sleep', ['sleep', '600'], {}); print(n)"
         reply = snippet(sandbox, code)
         assert "BlockingIOError" in reply.stderr and 100 < int(reply.stdout.split()[-1]) < 128
 
@@ -162,17 +177,6 @@ class Confinement(Lent):
         assert "MemoryError" in snippet(sandbox, "held = bytearray(3 << 30)").stderr
         shared = "import mmap, time\nm = mmap.mmap(-1, 1200 << 20)\nfor n in range(0, len(m), 4096): m[n] = 1\n"
         assert snippet(sandbox, shared + "time.sleep(60)", timeout_s=50).exit_code == 137
-
-    def test_a_stop_is_heeded(self, sandbox):
-        stop = threading.Event()
-        requests = {str(n): CodeRequest("bash", f"sleep {n and 704.5}", None, 60) for n in range(3)}
-        keys = []
-        for reply in run_code(sandbox, "stopped", requests, stop):
-            keys.append(reply.key)
-            stop.set()
-        assert keys == ["0"]
-        gone = f"for n in $(seq 50); do {SLEEPERS.format(704)} || exit 0; sleep 0.1; done; exit 1"
-        assert sandbox.run(gone).code == 0
 
     def test_present_languages_are_accepted(self, sandbox):
         require_languages(sandbox, ["python", "bash"])

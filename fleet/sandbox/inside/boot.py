@@ -63,7 +63,7 @@ def _watch(control: int, memory: int | None) -> None:
     proc = os.open("/proc", os.O_RDONLY)
     while not hang_up.poll(200) and not os.waitpid(-1, os.WNOHANG)[0]:
         # An ordinary user has no control group to set a limit on, so this does what the kernel would do in one.
-        held = kernel.memory_below(1, proc) if memory else {}
+        held = kernel.memory_of(kernel.family_of(1, proc).keys() - {1}, proc) if memory else {}
         if memory and sum(held.values()) > memory:
             with suppress(ProcessLookupError):
                 os.kill(max(held, key=held.__getitem__), kernel.KILL)
