@@ -26,6 +26,7 @@ _BY_CHECK = {"allowed_mutations": "permission", "tool_call": "tool-contract", "j
 _BY_OUTAGE_WORD = {
     "reward": "verifier-issue",
     "judge": "verifier-issue",
+    "check": "verifier-issue",
     "verifier": "verifier-issue",
     "grader": "verifier-issue",
     "grading": "verifier-issue",

@@ -43,15 +43,22 @@ class CodeCheck(Part):
 
 
 def check_code(check: CodeCheck, text: str, evidence: Evidence) -> Finding:
-    code = extract_code(text, check.language, check.test is not None)
-    problem: str | None = "the answer holds no code"
-    if code.strip():
-        (reply,) = evidence.ask(CodeRequest(check.language, code + "\n", check.test, check.timeout_s))
-        problem = _problem(check, reply)
+    request = code_request(check, text)
+    problem = problem_with(check, evidence.ask(request)[0] if request else None)
     return Finding(not problem, problem, {"code_validation_passed": not problem, "code_validation_error": problem})
 
 
-def _problem(check: CodeCheck, reply: Reply) -> str | None:
+def code_request(check: CodeCheck, text: str) -> CodeRequest | None:
+    """None if the answer holds no code. Comments alone would exit with 0."""
+    code = extract_code(text, check.language, check.test is not None)
+    if all(line.lstrip()[:1] in ("", "#") for line in code.split("\n")):
+        return None
+    return CodeRequest(check.language, code + "\n", check.test, check.timeout_s)
+
+
+def problem_with(check: CodeCheck, reply: Reply | None) -> str | None:
+    if reply is None:
+        return "the answer holds no code"
     if reply.fault:
         return f"timed out after {check.timeout_s:g} s" if reply.fault.kind == "deadline" else reply.fault.message
     if reply.exit_code != 0:

@@ -1,7 +1,7 @@
 """Finding the numbers in an answer, as a reader would."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _SEPARATORS = str.maketrans("", "", ",\u00a0\u2009\u202f")
+_RUN = re.compile(r"(?<![\d.−-])\d++(?:[,/]\d++)++(?!\.\d)")
 _PLAIN = re.compile(r"-?(?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d+)?")
 
 
@@ -69,6 +70,12 @@ def has_number(wanted: str, text: str) -> bool:
         or (number.value is None and bool(places) and number.text.startswith(f"{wanted}."))
         for number in numbers_in(text)
     )
+
+
+def with_lists_apart(wanted: Collection[str], text: str) -> str:
+    """The text, followed by the items of `200,201` or `80/443` if each is wanted: that is then a list, not a number."""
+    runs = (re.split("[,/]", run) for run in _RUN.findall(text))
+    return "\n".join([text, *(item for run in runs if len(set(run)) > 1 and set(run) <= set(wanted) for item in run)])
 
 
 def check_number(expected: float, tolerance: float, text: str) -> Finding:

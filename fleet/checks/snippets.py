@@ -47,11 +47,11 @@ def extract_code(text: str, language: Language, tested: bool) -> str:
     syntax = SYNTAX[language]
     candidates = _programs([b.text for b in blocks if b.language in syntax.tags])
     candidates = candidates or _programs([b.text for b in blocks if not b.language])
-    candidates = candidates or _programs([b.text for b in blocks])[:1]
+    candidates = _without_users(candidates or _programs([b.text for b in blocks])[:1], syntax)
     if len(candidates) < 2:
         return "".join(candidates)
 
-    names = [set(re.findall(f"(?m)^{syntax.definition}", code)) for code in candidates]
+    names = [_defined(code, syntax) for code in candidates]
     last_defined = {name: place for place, defined in enumerate(names) for name in defined}
     chosen = []
     for place, (code, defined) in enumerate(zip(candidates, names, strict=True)):
@@ -71,6 +71,20 @@ def extract_code(text: str, language: Language, tested: bool) -> str:
 def _programs(blocks: list[str]) -> list[str]:
     code = [block for block in blocks if block.strip() and not _TRANSCRIPT.match(next(iter(_statements(block)), ""))]
     return [block for block in code if not all(map(_LAUNCH.match, _statements(block)))] or code
+
+
+def _defined(code: str, syntax: _Syntax) -> set[str]:
+    return set(re.findall(f"(?m)^{syntax.definition}", code))
+
+
+def _without_users(blocks: list[str], syntax: _Syntax) -> list[str]:
+    """A block that imports what an earlier one defined is a second file, such as the model's own tests."""
+    kept, known = [], set[str]()
+    for code in blocks:
+        if known.isdisjoint(re.findall(r"\w+", " ".join(re.findall(r"(?m)^from \S+ import (.*)", code)))):
+            kept.append(code)
+            known |= _defined(code, syntax)
+    return kept
 
 
 def _statements(code: str) -> list[str]:

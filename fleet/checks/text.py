@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from fleet.checks.base import Finding
 from fleet.checks.bounded import TIME_LIMIT_S, OutOfTime, ask_worker
-from fleet.checks.numbers import has_number, is_number
+from fleet.checks.numbers import has_number, is_number, with_lists_apart
 
 _REPEATED_GROUP = re.compile(r"\)[*+{]|\(\?[a-zA-Z]*x|\(\?#")
 _FEW_STEPS = 10**8
@@ -34,7 +34,7 @@ def check_any(strings: Sequence[str], text: str, case_sensitive: bool) -> Findin
 
 
 def check_all(strings: Sequence[str], text: str, case_sensitive: bool) -> Finding:
-    found = occurring(strings, text, case_sensitive)
+    found = occurring(strings, with_lists_apart(strings, text), case_sensitive)
     missing = ", ".join(s for s in strings if s not in found)
     return Finding(not missing, f"missing: {missing}" if missing else None, {"matched_all_strings": found})
 

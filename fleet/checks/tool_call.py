@@ -12,7 +12,8 @@ from fleet.checks.text import nfc
 from fleet.suite.scalars import Filled, JsonObject, Part, Texts
 from fleet.wire.chat import Answer, ToolCall
 
-_NAME_KEYS = ("name", "tool", "tool_name", "function")
+_NAME_KEYS = ("tool", "tool_name", "function", "name")
+"""`name` comes last: beside any of the others it is an argument."""
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "tool_input")
 _WRAPPER_KEYS = ("function", "function_call", "tool_call", "tool_calls")
 
@@ -42,12 +43,12 @@ def _calls_in(value: Any) -> Iterator[ToolCall]:
         for item in value:
             yield from _calls_in(item)
     elif isinstance(value, dict):
-        name = next((value[key] for key in _NAME_KEYS if isinstance(value.get(key), str)), None)
-        if name is None:
+        naming = next((key for key in _NAME_KEYS if isinstance(value.get(key), str)), None)
+        if naming is None:
             yield from _calls_in([value.get(key) for key in _WRAPPER_KEYS])
         elif not ("description" in value and "parameters" in value):  # That is the tool's definition, echoed.
-            beside = {key: item for key, item in value.items() if key not in (*_NAME_KEYS, "type", "id")}
-            yield ToolCall(name, next((value[key] for key in _ARGUMENT_KEYS if key in value), beside))
+            beside = {key: item for key, item in value.items() if key != naming and (key, item) != ("type", "function")}
+            yield ToolCall(value[naming], next((value[key] for key in _ARGUMENT_KEYS if key in value), beside))
 
 
 def _problem(expected: ExpectedCall, calls: tuple[ToolCall, ...]) -> str | None:

@@ -1,6 +1,7 @@
 """What the modalities that are described by suite files share."""
 
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -13,6 +14,7 @@ from fleet.results.config import Profile, Settings
 from fleet.results.rows import CheckOutcome, Row
 from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
+from fleet.wire.evidence import Ungraded
 
 CaseT = TypeVar("CaseT", bound=FileCase)
 RowT = TypeVar("RowT", bound=Row)
@@ -81,6 +83,12 @@ def graded(rows: Iterable[Row], kind: type[RowT]) -> list[RowT]:
 def grade_of(checks: Sequence[CheckOutcome], fields: Mapping[str, Any], response: str | None = None) -> Grade:
     passed = all(check.passed for check in checks)
     return Grade(passed, float(passed), response, tuple(checks), None, fields)
+
+
+def refuse_a_page(content: bytes) -> None:
+    """A page or a JSON message in place of media comes from a server on the way. Broken media is the model's."""
+    if re.match(rb"""\s*(?:<[!?a-zA-Z]|\{\s*")""", content):
+        raise Ungraded("garbage", f"The reply holds no media: it starts with {content[:120]!r}")
 
 
 def schema_of(modalities: Sequence[type[FileModality[Any, Any]]]) -> dict[str, Any]:

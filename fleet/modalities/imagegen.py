@@ -4,7 +4,6 @@ import base64
 import io
 import json
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
@@ -16,11 +15,11 @@ from fleet.checks.base import brief
 from fleet.checks.numbers import has_number, is_number
 from fleet.errors import InputError
 from fleet.modalities.base import Grade, Metrics
-from fleet.modalities.from_file import FileModality, grade_of, graded, mean
+from fleet.modalities.from_file import FileModality, grade_of, graded, mean, refuse_a_page
 from fleet.modalities.vision import image_part, sample_image
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, ImagegenRow, Row
-from fleet.suite.assets import IMAGE_FORMATS, MAX_PIXELS
+from fleet.suite.assets import decode_image
 from fleet.suite.draft import FileCase, Options
 from fleet.suite.model import Suite
 from fleet.suite.scalars import Amount, Count, Filled, Numeric, Part, as_list
@@ -125,8 +124,11 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
 
     def grade(self, case: ImagegenCase, evidence: Evidence) -> Grade:
         content = _image_bytes(evidence)
-        if not (image := _decode(content)):
-            return grade_of([CheckOutcome(check="image", passed=False, detail="the image does not decode")], {})
+        try:
+            image = decode_image(io.BytesIO(content))
+        except ValueError as error:
+            detail = f"the reply {error}" if content else "the reply holds no image"
+            return grade_of([CheckOutcome(check="image", passed=False, detail=detail)], {})
         artifact = evidence.keep(content if image.format == "PNG" else _as_png(image), ".png")
         fields: dict[str, Any] = {"width": image.width, "height": image.height, "artifact": artifact}
         blank = _is_blank(image)
@@ -165,33 +167,25 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
 
 
 def _image_bytes(evidence: Evidence) -> bytes:
+    """Empty if a well-formed reply has none, as after a safety filter."""
     body = evidence.saved(evidence.replies[0]).read_bytes()
     try:
-        item = json.loads(body)["data"][0]
-        encoded, url = item.get("b64_json"), item.get("url") or ""
-        if encoded or url.startswith("data:"):
-            return base64.b64decode((encoded or url).rpartition(",")[2])
-        remote = url.lower().startswith(("http://", "https://"))
+        item = next(iter(json.loads(body)["data"]), {})
+        source = item.get("b64_json") or item.get("url") or ""
+        inline = bool(item.get("b64_json")) or not source or source.startswith("data:")
+        encoded = source.rpartition(",")[2]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise Ungraded("garbage", f"The reply holds no image: it starts with {body[:120]!r}") from None
-    if not remote:
-        raise Ungraded("garbage", f"The reply holds neither an image nor an http(s) URL: {brief(url)!r}")
-    content = evidence.saved(evidence.ask(HttpRequest(route=url, save=True))[0]).read_bytes()
-    if not _decode(content):
-        raise Ungraded("garbage", f"The image's URL gave no image: it starts with {content[:60]!r}")
+        raise Ungraded("garbage", f"The reply is not a list of images: it starts with {body[:120]!r}") from None
+    if inline:
+        try:
+            return base64.b64decode(encoded + "==")  # Some servers leave the padding out.
+        except ValueError:
+            return b""
+    if not source.lower().startswith(("http://", "https://")):
+        raise Ungraded("garbage", f"The reply holds neither an image nor an http(s) URL: {brief(source)!r}")
+    content = evidence.saved(evidence.ask(HttpRequest(route=source, save=True))[0]).read_bytes()
+    refuse_a_page(content)
     return content
-
-
-def _decode(content: bytes) -> Image.Image | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(io.BytesIO(content), formats=IMAGE_FORMATS)
-        if image.width * image.height > MAX_PIXELS:
-            return None
-        image.load()
-    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError):
-        return None
-    return image
 
 
 def _as_png(image: Image.Image) -> bytes:

@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 from fleet.errors import InputError
 from fleet.modalities import transcripts
 from fleet.modalities.base import Grade, Metrics
-from fleet.modalities.from_file import FileModality, grade_of, graded, mean
+from fleet.modalities.from_file import FileModality, grade_of, graded, mean, refuse_a_page
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, Row, TtsRow
 from fleet.suite import audio
 from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
 from fleet.suite.scalars import Amount, Filled, Texts
-from fleet.wire.evidence import Evidence, Ungraded
+from fleet.wire.evidence import Evidence
 from fleet.wire.requests import HttpRequest
 
 _SHORTEST_SPEECH_S = 0.1
@@ -40,6 +40,8 @@ class TtsModality(FileModality[TtsCase, TtsOptions]):
 
     def __init__(self, suite: Suite[TtsCase], profile: Profile, settings: Settings, scratch: Path) -> None:
         super().__init__(suite, profile, settings, scratch)
+        if (wanted := profile.params.get("response_format")) in ("pcm", "aac"):
+            raise InputError(f"fleet cannot read speech as {wanted}. Set response_format to wav, flac, mp3 or opus.")
         self.listener = settings.stt_model or self.options.stt_model
         if not self.listener and (case := next((c for c in suite.cases if c.max_wer is not None), None)):
             raise InputError(f'{suite.path}, case {case.id}: "max_wer" needs the suite\'s "stt_model" or --stt-model.')
@@ -88,8 +90,7 @@ class TtsModality(FileModality[TtsCase, TtsOptions]):
     def grade(self, case: TtsCase, evidence: Evidence) -> Grade:
         reply = evidence.replies[0]
         content = audio.with_true_length(evidence.saved(reply).read_bytes())
-        if content and not audio.looks_like_audio(content):
-            raise Ungraded("garbage", f"The reply is not audio: it starts with {content[:60]!r}")
+        refuse_a_page(content)
         try:
             sound = audio.measure(content)
         except ValueError as error:

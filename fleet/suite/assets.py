@@ -6,12 +6,15 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from fleet.files import sha256_of
 from fleet.wire.requests import Media
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_IMAGE_BYTES = 32 * 2**20
 MAX_AUDIO_BYTES = 256 * 2**20
@@ -76,24 +79,30 @@ class Assets:
         return name, Path(portable).expanduser() if portable.startswith("~/") else self.folder / portable
 
 
-def _inspect_image(path: Path) -> str:
+def decode_image(source: Path | BinaryIO, reduced: bool = False) -> "Image":
+    """Raises `ValueError`, with what is wrong. A `reduced` JPEG is read to its end, but at an eighth of its size."""
     from PIL import Image
 
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(path, formats=IMAGE_FORMATS) as image,
-        ):
+        with warnings.catch_warnings(action="ignore"), Image.open(source, formats=IMAGE_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            mime = "image/jpeg" if image.format == "MPO" else Image.MIME[image.format or ""]
-            image.draft(None, (1, 1))  # A JPEG is still read to its end, but at an eighth of its size.
+            if reduced:
+                image.draft(None, (1, 1))
             image.load()
     except Image.DecompressionBombError:
-        raise ValueError(f"has more than {MAX_PIXELS // 10**6} million pixels; scale it down") from None
+        raise ValueError(f"has more than {MAX_PIXELS // 10**6} million pixels") from None
     except (OSError, SyntaxError, ValueError, EOFError):
-        raise ValueError("is not a whole PNG, JPEG, WebP or GIF image; save it again as one") from None
-    return mime
+        raise ValueError("is not a whole PNG, JPEG, WebP or GIF image") from None
+    return image
+
+
+def _inspect_image(path: Path) -> str:
+    try:
+        kind = str(decode_image(path, reduced=True).format).lower()
+    except ValueError as error:
+        raise ValueError(f"{error}; save it again as one that fleet can send") from None
+    return "image/jpeg" if kind == "mpo" else f"image/{kind}"
 
 
 def _inspect_audio(path: Path) -> str:

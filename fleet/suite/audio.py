@@ -17,7 +17,6 @@ SILENCE_RMS = 10 ** (-50 / 20)
 Samples = NDArray[np.float32]
 
 _FORMATS = {"WAV": "wav", "WAVEX": "wav", "FLAC": "flac", "MP3": "mp3", "OGG": "ogg"}
-_MAGIC = re.compile(rb"RIFF|fLaC|OggS|ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _PLACEHOLDER = 2_000_000_000
 _FRAMES_A_SECOND = 50
@@ -38,10 +37,6 @@ class _Stream(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         """Otherwise soundfile seeks after every read, and an MP3 decoder loses the bits that frames share."""
         return False
-
-
-def looks_like_audio(content: bytes) -> bool:
-    return _MAGIC.match(content) is not None
 
 
 def _chunks(content: bytes, at: int) -> Iterator[tuple[bytes, int, int]]:

@@ -16,7 +16,7 @@ from fleet.suite.assets import Assets
 from fleet.suite.documents import read_document
 from fleet.suite.model import Case, Suite
 from fleet.suite.scalars import Filled, Text, as_list
-from fleet.suite.spelling import near_miss
+from fleet.suite.spelling import HOME_OF, near_miss
 
 MAX_CASES = 1_000_000
 _MAX_PROBLEMS = 10
@@ -169,6 +169,8 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 def _misplaced(name: str, known: Collection[str]) -> str | None:
     if name in _DECISIVE:
         return f'"{name}" has no meaning here; remove it, or correct the suite\'s "modality"'
+    if HOME_OF.get(name) in known:
+        return f'"{name}" belongs inside "{HOME_OF[name]}"; move it there'
     if meant := near_miss(name, known):
         return f'"{name}" is not a known field; write "{meant}", or move it into "metadata" if it is your own'
     return None

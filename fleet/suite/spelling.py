@@ -17,15 +17,19 @@ _OTHER_NAMES = {
     "forbidden": "forbidden_contains",
     "expected_exact": "exact_match",
     "expected_tool_call": "tool_call",
-    "expected_stdout": "code",
     "code_validation": "code",
-    "rubric": "judge",
     "max_completion_tokens": "max_tokens",
     "max_new_tokens": "max_tokens",
     "image_path": "image",
     "image_url": "image",
     "tests": "cases",
 }
+HOME_OF = {
+    **dict.fromkeys(("forbidden_arguments", "forbid_extra_arguments"), "tool_call"),
+    **dict.fromkeys(("exec", "expected_stdout"), "code"),
+    **dict.fromkeys(("rubric", "min_score"), "judge"),
+}
+"""The keys of checks that a slip in indenting or in braces would turn into metadata."""
 
 
 def near_miss(name: str, known: Collection[str]) -> str | None:

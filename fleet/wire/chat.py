@@ -6,7 +6,7 @@ from typing import Any
 
 from fleet.wire.reply import Reply
 
-_OPENING = re.compile(r"\s*<(think|thinking|reasoning)>")
+_OPENING = re.compile(r"\s*(<(?:think|thinking|thought|reasoning)>|\[THINK\])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def split_reasoning(content: str) -> tuple[str, str]:
     thoughts: list[str] = []
     at = 0
     while opening := _OPENING.match(content, at):
-        closing = f"</{opening[1]}>"
+        closing = f"{opening[1][0]}/{opening[1][1:]}"
         end = content.find(closing, opening.end())
         if end < 0:
             return "", "".join([*thoughts, content[opening.end() :]])
@@ -58,4 +58,9 @@ def split_reasoning(content: str) -> tuple[str, str]:
         before, closed, after = content.partition("</think>")
         if closed and "<think>" not in before:
             return after.strip(), before
+        # A greeting, or a command's banner, may come first. A tag inside a line or a fence is only being talked about.
+        lead, opened, rest = content.partition("\n<think>")
+        if opened and "```" not in lead:
+            answer, thought = split_reasoning(opened + rest)
+            return f"{lead}\n{answer}".strip(), thought
     return content[at:].strip(), "".join(thoughts)

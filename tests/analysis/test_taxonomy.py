@@ -27,6 +27,7 @@ def failed(check):
         ("e", "inference", {}, "environment"),
         ("e", "inference", error("auth"), "permission"),
         ("e", "inference", error("judge"), "verifier-issue"),
+        ("e", "inference", error("check"), "verifier-issue"),
         ("e", "task", error("no_reward"), "verifier-issue"),
         ("e", "task", error("verifier_timeout"), "verifier-issue"),
         ("0", "task", error("budget"), "runtime-feedback"),

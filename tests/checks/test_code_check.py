@@ -24,6 +24,7 @@ def fenced(*blocks):
         ("python", True, fenced(("python", ">>> f(1)\n1"), ("python", F)), F),
         ("python", True, fenced(("python", F), ("python", "print(f(int(input())))")), F),
         ("python", True, fenced(("python", F), ("python", "from mine import f\nf(1)")), F),
+        ("python", True, fenced(("python", F), ("python", "from mine import f\ndef test_f(): f(1)")), F),
         ("python", True, fenced(("python", "import os"), ("python", F)), f"import os\n\n{F}"),
         ("python", True, fenced(("python", F), ("python", "def g(): pass")), f"{F}\n\ndef g(): pass"),
         ("python", True, fenced(("python", "import os\ndef f(x) oops"), ("python", F)), f"import os\n\n{F}"),
@@ -65,6 +66,8 @@ def test_verdict(tmp_path, check, reply, problem):
     assert (grade.fields["code_validation_error"] or "").startswith(problem or "")
 
 
-@pytest.mark.parametrize("answer", ["", "```python\n```", "```python\n>>> 1\n1\n```"])
+@pytest.mark.parametrize(
+    "answer", ["", "```python\n```", "```python\n# Your code here\n```", "```python\n>>> 1\n1\n```"]
+)
 def test_no_code_is_not_a_program_that_exits_cleanly(tmp_path, answer):
     assert not grade_reply(tmp_path, {"code": {"exec": True}}, answer, lambda request: Reply(exit_code=0)).passed

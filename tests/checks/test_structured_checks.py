@@ -61,6 +61,11 @@ def test_calls_in_text(tmp_path, text, passed):
     assert grade_reply(tmp_path, {"tool_call": STOP}, answer).passed == passed
 
 
+def test_arguments_may_stand_beside_the_tools_name(tmp_path):
+    call = {"name": "rename", "arguments": {"id": 7, "name": "web"}, "forbid_extra_arguments": True}
+    assert grade_reply(tmp_path, {"tool_call": call}, '{"tool": "rename", "id": 7, "name": "web"}').passed
+
+
 def test_text_does_not_excuse_a_wrong_native_call(tmp_path):
     reply = chat_reply(json.dumps(STOP), calls=[("destroy", "{}")])
     assert not grade_reply(tmp_path, {"tool_call": STOP}, reply).passed

@@ -51,8 +51,14 @@ def test_an_image_is_fetched_from_its_url(tmp_path):
     assert (row.passed, row.width, row.height) == (True, 64, 32)
 
 
-@pytest.mark.parametrize("body", [b"<html>", {"data": []}, {"data": [{}]}, {"data": [{"url": "file:fox.png"}]}])
-def test_a_reply_without_an_image_is_no_verdict(tmp_path, body):
+@pytest.mark.parametrize("data", [[], [{}], [{"b64_json": None}], [{"b64_json": "a"}]])
+def test_an_empty_answer_is_a_wrong_one(tmp_path, data):
+    with ScriptedEndpoint().script(Say(body={"data": data})) as server:
+        assert rows_from(server, sit(tmp_path, [CASE]))[0].status == "failed"
+
+
+@pytest.mark.parametrize("body", [b"<html>", {"status": "queued"}, {"data": [{"url": "file:fox.png"}]}])
+def test_a_reply_of_another_kind_is_no_verdict(tmp_path, body):
     with ScriptedEndpoint().script(Say(body=body)) as server, pytest.raises(Ungraded):
         rows_from(server, sit(tmp_path, [CASE]))
 

@@ -8,6 +8,7 @@ import soundfile
 
 from fleet.errors import InputError
 from fleet.modalities.transcripts import word_errors
+from fleet.results.config import Profile
 from fleet.suite import audio
 from fleet.wire.evidence import Ungraded
 from tests.support.endpoint import Say, ScriptedEndpoint
@@ -117,7 +118,7 @@ def test_speech_is_crossed_with_voices_saved_and_transcribed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "body", [encoded(TONE * 0), encoded(TONE * 0 + 0.5), encoded(TONE[:0]), b"RIFFoops", b""], ids=len
+    "body", [encoded(TONE * 0), encoded(TONE * 0 + 0.5), encoded(TONE[:0]), b"RIFFoops", bytes(900), b""], ids=len
 )
 def test_silent_or_broken_speech_fails(tmp_path, body):
     with ScriptedEndpoint().script(Say(body=body)) as server:
@@ -129,3 +130,8 @@ def test_a_reply_of_another_kind_is_no_verdict(tmp_path, case):
     (tmp_path / "a.wav").write_bytes(encoded(TONE))
     with ScriptedEndpoint().script(Say(body={"status": "queued"})) as server, pytest.raises(Ungraded, match="queued"):
         rows_from(server, sit(tmp_path, [case]))
+
+
+def test_a_format_that_cannot_be_read_is_refused_and_not_scored(tmp_path):
+    with pytest.raises(InputError, match="response_format"):
+        sit(tmp_path, [{"prompt": "Hello", "voice": "ann"}], Profile(model="m", params={"response_format": "pcm"}))

@@ -68,6 +68,8 @@ def test_yaml_keeps_text_as_typed(tmp_path, text):
         ({"max_tokens": 0}, "max_tokens"),
         ({"regex_match": "(a"}, "not a valid pattern"),
         ({"regex_match": "\ba"}, "backspace"),
+        ({"tool_call": {"name": "a"}, "forbidden_arguments": "force"}, 'belongs inside "tool_call"'),
+        ({"judge": {"rubric": "Kind."}, "min_score": 9}, 'belongs inside "judge"'),
         ({"forbiden_contains": "x"}, 'write "forbidden_contains"'),
         ({"exactMatch": "x"}, 'write "exact_match"'),
         ({"system_prompt": "x"}, 'write "system"'),
