@@ -60,7 +60,7 @@ def list_suites(json: Json = False) -> None:
 @command.command()
 def check(
     suites: Annotated[list[str], typer.Argument(metavar="SUITE...", help="Files, shipped names or folders.")],
-    sandboxes: Annotated[str | None, typer.Option(metavar="VMIDS", help="Where to try Harbor tasks.")] = None,
+    sandboxes: Annotated[str | None, typer.Option(metavar="VMIDS", help="Where to try code and Harbor tasks.")] = None,
     inventory: InventoryPath = None,
     user: User = None,
     private_key: PrivateKey = None,
@@ -68,8 +68,8 @@ def check(
 ) -> None:
     """Find faults and weak cases, and exit with 1 if there are any.
 
-    A case is weak if an empty answer or an echo of the prompt satisfies it, or if its reference_answer does not. A
-    Harbor task is run in a sandbox: its solution must pass, and doing nothing must fail.
+    A case is weak if an empty answer or an echo of the prompt satisfies it, or if its reference_answer does not. Code
+    checks and Harbor tasks are run in a sandbox: the solution must pass, and doing nothing must fail.
 
     \b
     Examples:
@@ -115,7 +115,9 @@ def _check_one(path: Path, selection: "Selection") -> dict[str, Any]:
 
         problems = [{"case": proof.task, "problem": proof.problem} for proof in prove(path, selection) if proof.problem]
     else:
-        problems = [weakness.model_dump() for weakness in find_weaknesses(suite)]
+        from fleet.run.code_proof import find_code_weaknesses
+
+        problems = [found.model_dump() for found in (*find_weaknesses(suite), *find_code_weaknesses(suite, selection))]
     return {"suite": str(path), "modality": suite.modality, "cases": len(suite.cases), "problems": problems}
 
 

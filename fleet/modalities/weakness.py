@@ -19,7 +19,7 @@ class Weakness(Record):
 
 
 def find_weaknesses(suite: Suite[Any]) -> list[Weakness]:
-    """Found without a model or a sandbox, so `code` and `judge` checks are not tried."""
+    """Found without a model or a sandbox. `fleet.run.code_proof` tries the `code` checks."""
     modality = modality_for(suite)
     if issubclass(modality, ChatModality):
         grader = modality(suite, Profile(), Settings(judge_model="unused"), Path())

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from typer.testing import CliRunner
@@ -14,6 +15,8 @@ def fleet_suite(*arguments):
 
 @pytest.mark.parametrize("name", [name for name, path in shipped_suites().items() if path.is_file()])
 def test_every_shipped_suite_is_sound(name):
+    if name == "code-generation" and not (shutil.which("bwrap") and shutil.which("pwsh")):
+        pytest.skip("needs bubblewrap and pwsh")
     result = fleet_suite("check", name)
     assert result.exit_code == 0, result.output
 
@@ -35,6 +38,19 @@ def test_weak_cases_are_named(tmp_path):
     problems = json.loads(result.stdout)["suites"][0]["problems"]
     assert result.exit_code == 1
     assert [found["case"] for found in problems] == ["empty", "echo", "reference"]
+    assert all(found["case"] in found["problem"] for found in problems)
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_weak_code_checks_are_named(tmp_path):
+    cases = [
+        {"id": "sound", "code": {"exec": "assert f()"}, "reference_answer": "def f(): return 1"},
+        {"id": "reference", "code": {"exec": "assert f()"}, "reference_answer": "def f(): return 0"},
+        {"id": "nothing", "code": {"exec": "def test_f(): assert f()"}},
+    ]
+    result = fleet_suite("check", write_suite(tmp_path, {"defaults": {"prompt": "Write f."}, "cases": cases}), "--json")
+    problems = json.loads(result.stdout)["suites"][0]["problems"]
+    assert [found["case"] for found in problems] == ["reference", "nothing"]
     assert all(found["case"] in found["problem"] for found in problems)
 
 
