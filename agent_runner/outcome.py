@@ -51,7 +51,10 @@ def judge_outcome(record: dict[str, Any], job: dict[str, Any] | None = None) -> 
     job = job or {}
     if job.get("route") == "chat/completions" and not _is_chat(body):
         return Outcome("garbage", f"the reply is not a chat completion: {_excerpt(body)}")
-    for name in (headers.get("x-litellm-model-group"), body.get("model") if isinstance(body, dict) else None):
+    group = headers.get("x-litellm-model-group")
+    # Up to 1.81, LiteLLM passes on a deployment's own name, which need not be that of its warmed-up sibling.
+    sibling = group and job.get("deployment") and headers.get("x-litellm-model-id") not in (None, job["deployment"])
+    for name in (group, body.get("model") if isinstance(body, dict) and not sibling else None):
         if name and job.get("models") and name not in job["models"]:
             return Outcome("other_model", f"{name} answered in place of {job['models'][0]}")
     return None

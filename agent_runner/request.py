@@ -95,7 +95,8 @@ class Client:
             self._threads.connection = Connection(self._endpoint["url"])
         if self._endpoint.get("authorization"):
             headers["Authorization"] = self._endpoint["authorization"]
-        query = self._endpoint.get("query")
+        headers.update(job.get("headers", ()))
+        query = "&".join(filter(None, (self._endpoint.get("query"), job.get("query"))))
         return self._threads.connection, f"{self._base}/{job['route']}" + (f"?{query}" if query else "")
 
     def _receive(

@@ -42,7 +42,11 @@ def list_models(
     """The endpoint and its models. The list is empty for a server that does not offer one."""
     settings = settings or Settings()
     job = {"key": "models", "kind": "http", "route": "models", "timeout": min(settings.timeout, _LISTING_S)}
-    reply = _ask(runner, Batch([job], max_retries=settings.max_retries, endpoint=endpoint), stop)
+    # Unasked, LiteLLM shows `openai/*` as the names that it knows, and a local model's is not among them.
+    for asking in ({**job, "query": "return_wildcard_routes=true"}, job):
+        reply = _ask(runner, Batch([asking], max_retries=settings.max_retries, endpoint=endpoint), stop)
+        if reply.status not in (400, 404, 422):
+            break
     if reply.status in (404, 405, 501):
         return endpoint, []
     # Without its database module, LiteLLM answers a request that has no key with a bare 500.
@@ -60,7 +64,7 @@ def choose_model(asked: str | None, listed: Sequence[str], endpoint: Endpoint) -
     """llama-server answers to any name, so a name has to be on the list."""
     offered = f"It has: {', '.join(listed[:40])}{', ...' if len(listed) > 40 else ''}."
     if asked is None:
-        if len(listed) == 1:
+        if len(listed) == 1 and "*" not in listed[0]:
             return listed[0]
         found = offered if listed else "It lists none; is the URL right?"
         raise InputError(f"Name a model of {endpoint.url} with --model or fleet_model. {found}")

@@ -201,6 +201,7 @@ class Stints:
         job = writer.http(key, request, endpoint, request.model or profile.model)
         if warmed:
             job["models"] = warmed.names
+            job["deployment"] = warmed.reply.headers.get("x-litellm-model-id")
         return job
 
     def _warmed(self, request: HttpRequest) -> Warmed | None:

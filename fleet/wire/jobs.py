@@ -36,6 +36,8 @@ class JobWriter:
             job["save"] = True
         if request.form is not None:
             parts = self._form({**request.form, "model": model or ""})
+            if endpoint.dialect.litellm:  # It takes a form's fields as text, so `num_retries` cannot be one.
+                job["headers"] = {"x-litellm-num-retries": "0"}
             return {**job, "route": request.route, "type": f"multipart/form-data; boundary={_TOKEN}", "parts": parts}
         if request.json is None:
             return {**job, "url": request.route}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from fleet.wire.chat import read_answer
 from fleet.wire.reply import Reply
 
 
@@ -20,8 +21,9 @@ def telemetry(replies: Sequence[Reply]) -> dict[str, Any]:
     if tokens and wall:
         figures["tps"] = round(tokens / wall, 3)
     # Chunks are not tokens, and the first token's time belongs to the prompt.
-    if tokens and tokens > 1 and first.ttft_s is not None and (first.last_token_s or 0) > first.ttft_s:
-        figures["decode_tps"] = round((tokens - 1) / ((first.last_token_s or 0) - first.ttft_s), 3)
+    shown = (tokens or 0) - _hidden_tokens(first)
+    if shown > 1 and first.ttft_s is not None and (first.last_token_s or 0) > first.ttft_s:
+        figures["decode_tps"] = round((shown - 1) / ((first.last_token_s or 0) - first.ttft_s), 3)
     return figures
 
 
@@ -48,6 +50,15 @@ def _read(reply: Reply) -> dict[str, Any]:
         "cached_tokens": _count(_table(usage.get("prompt_tokens_details")).get("cached_tokens")),
         "cost_usd": _cost(usage.get("cost") or reply.headers.get("x-litellm-response-cost")),
     }
+
+
+def _hidden_tokens(reply: Reply) -> int:
+    """Reasoning that is counted but not sent, as OpenAI's is. It was over before the first token came."""
+    body = _table(reply.body)
+    thought = _count(_table(_table(body.get("usage")).get("completion_tokens_details")).get("reasoning_tokens"))
+    if not thought or reply.ttft_s is None or not body.get("choices") or read_answer(reply).reasoning:
+        return 0
+    return thought
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -68,3 +68,10 @@ def test_rates_follow_from_tokens_and_times():
 def test_what_is_unknown_is_not_zero(usage):
     figures = telemetry([Reply(body={"usage": usage}, wall_s=2)])
     assert [figures.get(name) for name in ("prompt_tokens", "total_tokens", "tps", "cost_usd")] == [None] * 4
+
+
+@pytest.mark.parametrize(("message", "rate"), [({"content": "4"}, 20), ({"content": "4", "reasoning": "Hm"}, 2020)])
+def test_reasoning_that_is_not_sent_is_not_in_the_decoding_rate(message, rate):
+    usage = {"completion_tokens": 1011, "completion_tokens_details": {"reasoning_tokens": 1000}}
+    reply = Reply(body={"usage": usage, "choices": [{"message": message}]}, wall_s=2, ttft_s=1, last_token_s=1.5)
+    assert telemetry([reply])["decode_tps"] == rate

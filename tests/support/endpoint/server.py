@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from socketserver import ThreadingTCPServer
 
 from tests.support.endpoint import bodies, media
@@ -114,6 +115,8 @@ class ScriptedEndpoint(ThreadingTCPServer):
         if request.route == "models":
             owner = "llamacpp" if self.flavour == "llama" else "openai"
             listed = [{"id": model, "object": "model", "owned_by": owner} for model in self.models]
+            if "return_wildcard_routes=true" not in request.path:
+                listed = [model for model in listed if "*" not in model["id"]]
             return Say(body={"object": "list", "data": listed})
         return (
             Say(body={"status": "ok"}) if request.route == "health" else Say(status=404, body={"detail": "Not Found"})
@@ -133,7 +136,7 @@ class ScriptedEndpoint(ThreadingTCPServer):
         route, fields = request.route, request.json
         if route not in _ROUTES:
             return Say(status=404, body={"detail": "Not Found"})
-        if self.flavour != "llama" and request.model not in self.models:
+        if self.flavour != "llama" and not any(fnmatchcase(request.model or "", name) for name in self.models):
             message = f"/{route}: Invalid model name passed in model={request.model}."
             return _refusal(400, "invalid_request_error", message)
         refused = [*(self.refuses if route == _ROUTES[0] else ()), *(_EXTENSIONS if self.flavour == "openai" else ())]
