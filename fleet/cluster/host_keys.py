@@ -18,6 +18,7 @@ def ssh_options(cluster: Credentials, vmid: int) -> tuple[str, ...]:
     return (
         f'UserKnownHostsFile="{path}"',
         f"HostKeyAlias=fleet-sandbox-{vmid}",
+        "StrictHostKeyChecking=accept-new",  # Nobody can have vouched for the key of a container just made.
         "CheckHostIP=no",
         "UpdateHostKeys=no",
         # Untrusted code is root there, and could use whatever the user's own configuration forwards.

@@ -7,6 +7,7 @@ import select
 import shlex
 import signal
 import socket
+import subprocess
 import sys
 import threading
 from typing import Any
@@ -17,7 +18,7 @@ from ansible.plugins.action import ActionBase
 from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
 
 # ssh takes the first value that it is given for an option, so the user's own arguments win over these.
-_SSH_DEFAULTS = "-o StrictHostKeyChecking=accept-new -o ServerAliveInterval=5 -o ServerAliveCountMax=3"
+_SSH_DEFAULTS = "-o ServerAliveInterval=5 -o ServerAliveCountMax=3"
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -54,7 +55,20 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             first = shlex.join(word for option in ssh_options for word in ("-o", option))
             last = _SSH_DEFAULTS if connection.get_option("password") else f"{_SSH_DEFAULTS} -o BatchMode=yes"
             connection.set_option("ssh_args", f"{first} {connection.get_option('ssh_args') or ''}")
+            if not self._is_strict():
+                last += " -o StrictHostKeyChecking=accept-new"
             connection.set_option("ssh_extra_args", f"{connection.get_option('ssh_extra_args') or ''} {last}")
+
+    def _is_strict(self) -> bool:
+        """Whether the user's SSH configuration, which any argument would override, forbids learning a host's key."""
+        option = self._connection.get_option
+        args = shlex.split(" ".join(option(name) or "" for name in ("ssh_args", "ssh_common_args", "ssh_extra_args")))
+        command = [option("ssh_executable"), "-G", *args, "--", option("host")]
+        try:
+            shown = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return True  # The first command will tell what is wrong with ssh.
+        return b"stricthostkeychecking true" in shown.splitlines()
 
     def _obey(self, order: dict[str, Any], stdin: bytes) -> tuple[dict[str, Any], bytes]:
         try:

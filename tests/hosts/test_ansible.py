@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,16 @@ def test_a_usual_ansible_setup_works(tmp_path, monkeypatch):
             assert variables["fleet_endpoint"] == "http://gate.example:4000"
         with pytest.raises(HostLost, match="readfromthecfg"):
             ansible.connect([Target("a")])["a"].run("true")
+
+
+def test_a_host_key_is_not_learned_against_the_user_s_ssh_configuration(tmp_path):
+    (tmp_path / "config").write_text("Host guarded box\n  StrictHostKeyChecking yes\n")
+    ssh = tmp_path / "ssh"  # It shows the settings, and connects to nothing.
+    ssh.write_text(f'#!/bin/sh\nexec ssh -G -F {tmp_path}/config "$@"\n')
+    ssh.chmod(0o755)
+    (tmp_path / "hosts.ini").write_text(f"guarded\nusual\nbox\n[all:vars]\nansible_ssh_executable={ssh}\n")
+    sandbox = Target("box", ssh_options=("StrictHostKeyChecking=accept-new",))
+    with Ansible(tmp_path / "hosts.ini") as ansible:
+        links = ansible.connect([Target("guarded"), Target("usual"), sandbox])
+        shown = [re.search(rb"stricthostkeychecking (\S+)", link.run("true").stdout)[1] for link in links.values()]
+    assert shown == [b"true", b"accept-new", b"accept-new"]
