@@ -4,7 +4,8 @@ import json
 import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -21,8 +22,15 @@ def _misfit(schema: Any) -> Callable[[Any], str | None]:
     import jsonschema
     from referencing import Registry
 
+    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[jsonschema.ValidationError]:
+        """As written in decimal: jsonschema divides floats, and finds that 19.99 is no multiple of 0.01."""
+        if validator.is_type(value, "number") and Fraction(repr(value)) % Fraction(repr(step)):
+            yield jsonschema.ValidationError(f"{value} is not a multiple of {step}")
+
+    extend: Any = jsonschema.validators.extend
+    dialect = extend(jsonschema.validators.validator_for(schema), {"multipleOf": multiple_of})
     # An empty registry, because the default one fetches a remote $ref.
-    validator = jsonschema.validators.validator_for(schema)(schema, registry=Registry())
+    validator = dialect(schema, registry=Registry())
 
     def apply(value: Any) -> str | None:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))

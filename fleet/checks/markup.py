@@ -44,7 +44,7 @@ def _opening(line: str) -> re.Match[str] | None:
 def _body(lines: Iterator[str], fence: str, indent: int) -> Iterator[str]:
     for line in lines:
         bare = line.strip()
-        if bare.startswith(fence) and not bare.strip(fence[0]):
+        if bare.startswith(fence) and bare.lstrip(fence[0])[:1] in ("", " "):  # Prose may follow on the same line.
             if _indent(line) < indent + 4:  # One further in is part of the code, as in a docstring.
                 return
         elif bare.endswith(fence) and bare.count(fence) == 1 and not bare.startswith("#"):

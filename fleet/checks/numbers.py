@@ -9,11 +9,12 @@ from fleet.checks.base import Finding, brief
 
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 _LATEX_COMMA = re.compile(r"(?<=\d)(?:\{,\}|,\\!|\\,)(?=\d{3})")
+_TIMES_TEN = re.compile(r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?([-−+]?\d{1,3})(?![.,]?\d)\}?")
 _NUMBER = re.compile(
     r"""
-    (?=[-−–.\dcfikm])
+    (?=[-−–.\dcfikm^])
     (?:
-      (?<![^\W\d])(?:[ckm]?m|ft|in)\}?\^?\{?[23](?!\d|[.,]\d)      # the power in a unit, as in 12 m^2
+      (?: (?<![^\W\d])(?:[ckm]?m|ft|in)[23] | (?<=[a-zA-Z}])\^\{?[-−]?\d )(?!\d|[.,]\d)    # the power in m2 or m/s^2
     | (?P<dotted>\d+(?:\.\d+){2,})                                # a version or an address
     | (?P<sign>(?<![\w)\]%°\-–])[-−–](?:\\?[$€£¥])?)?             # after a word or number, a dash is no sign
       (?:
@@ -46,6 +47,8 @@ class Number(NamedTuple):
 def numbers_in(text: str) -> Iterator[Number]:
     if "\\" in text or "{" in text:
         text = _LATEX_COMMA.sub(",", _LATEX_FRACTION.sub(r"\1/\2", text))
+    if "^" in text:
+        text = _TIMES_TEN.sub(lambda power: "e" + power[1].replace("−", "-"), text)
     for match in _NUMBER.finditer(text):
         dotted, sign, over, under, digits = match.groups()
         if dotted:

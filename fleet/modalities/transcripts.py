@@ -43,8 +43,14 @@ def _normaliser(english: bool) -> Callable[[str], str]:
     return normaliser
 
 
+def _language(reference: str, given: str | None) -> str:
+    """The English normaliser strips marks, and in many other scripts those are the vowels."""
+    latin = [letter <= "\u024f" for letter in reference if letter.isalpha()]
+    return given or ("en" if 2 * sum(latin) >= len(latin) else "other")
+
+
 def words_of(text: str, language: str | None) -> list[str]:
-    english = language is None or re.split("[-_]", language.lower())[0] in ("en", "english")
+    english = re.split("[-_]", _language(text, language).lower())[0] in ("en", "english")
     text = unicodedata.normalize("NFC", text).replace("’", "'")
     return _IDEOGRAPH.sub(r" \g<0> ", _normaliser(english)(text)).split()
 
@@ -52,6 +58,7 @@ def words_of(text: str, language: str | None) -> list[str]:
 def word_errors(reference: str, transcript: str, language: str | None) -> WordErrors:
     import jiwer
 
+    language = _language(reference, language)
     wanted, heard = words_of(reference, language), words_of(transcript, language)
     counts = jiwer.process_words(" ".join(wanted), " ".join(heard))
     return WordErrors(counts.substitutions + counts.deletions + counts.insertions, len(wanted), len(heard))

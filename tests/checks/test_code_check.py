@@ -16,6 +16,7 @@ def fenced(*blocks):
     [
         ("python", True, F, F),
         ("python", True, f"```Python\n{F}", F),
+        ("python", True, f"```python\n{F}\n``` That is all.\nGoodbye.", F),
         ("python", True, f"Here it is: ```python\n{F}```", F),
         ("python", True, f"~~~py\n{F}\n~~~".replace("\n", "\r\n"), F),
         ("python", True, "1. Write:\n   ```python\n   def f(x):\n       return x\n   ```", F),

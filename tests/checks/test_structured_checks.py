@@ -93,6 +93,11 @@ def test_json_schema(tmp_path, answer, passed):
     assert grade_reply(tmp_path, case, answer).passed == passed
 
 
+@pytest.mark.parametrize(("answer", "passed"), [("[19.99, 0.07, 3]", True), ("[19.995]", False)])
+def test_a_multiple_is_judged_in_decimal(tmp_path, answer, passed):
+    assert grade_reply(tmp_path, {"json_schema": {"items": {"multipleOf": 0.01}}}, answer).passed == passed
+
+
 def test_a_backtracking_pattern_in_a_schema_is_stopped(tmp_path):
     grade = grade_reply(tmp_path, {"json_schema": {"pattern": "(a+)+$"}}, json.dumps("a" * 60 + "!"))
     assert "took more than" in grade.checks[0].detail

@@ -39,6 +39,7 @@ def decoded(content):
         ("", "[BLANK_AUDIO]", None, 0),
         ("", "thank you", None, 2),
         ("你好世界", "你好世间。", "zh", 0.25),
+        ("किताब", "कातिब", None, 1),
         ("Er ist schön", "er ist schon", "de", 1 / 3),
     ],
 )

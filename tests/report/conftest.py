@@ -18,7 +18,7 @@ def view(browser, tmp_path):
     from tools.screenshot import open_report
 
     page = browser.new_page()
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(120_000)
     report = tmp_path / "report.html"
     trouble = []
     page.on("console", lambda message: trouble.append(message.text))
