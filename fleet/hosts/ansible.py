@@ -4,7 +4,6 @@ import contextlib
 import locale
 import os
 import re
-import shutil
 import socket
 import sys
 import threading
@@ -171,7 +170,7 @@ class Ansible:
         config.pexpect_timeout = 0.05
         config.suppress_output_file = True
         config.cwd = os.getcwd()  # Where the user's ansible.cfg and relative paths are.
-        config.command[0] = shutil.which("ansible-playbook", path=config.env["PATH"]) or config.command[0]
+        config.command[:0] = [sys.executable, "-P", str(shipped("playbooks") / "launch.py")]
         for name in _WITHHELD:
             config.env.pop(name, None)
         # ansible-runner writes the whole environment, keys and all, to this file. A pipe keeps it off the disk.
@@ -190,15 +189,12 @@ class Ansible:
             **in_utf8,
             "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "error",  # Otherwise the second host of one name replaces the first.
             SOCKET_VARIABLE: str(self._folder / "socket"),
-            # pipx and uv tool put only `fleet` on the path.
-            "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]),
             "ANSIBLE_INVENTORY_ENABLED": f"fleet_targets,{plugins}",
             "ANSIBLE_INVENTORY_PLUGINS": _before(shipped("playbooks") / "inventory_plugins", "INVENTORY"),
             "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "True",
             "ANSIBLE_HOST_KEY_CHECKING": "True",
             "ANSIBLE_SSH_CONTROL_PATH_DIR": str(self._folder / SSH_SOCKETS),
             "ANSIBLE_LOCAL_TEMP": str(self._folder / "tmp"),
-            "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.02",
             "ANSIBLE_TASK_TIMEOUT": "0",
             "ANSIBLE_NOCOLOR": "True",
             # Its terminal is not the user's, so a prompt that ansible.cfg asks for would wait for ever.
