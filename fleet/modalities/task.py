@@ -35,7 +35,7 @@ class TaskModality(Modality[TaskCase]):
         return HttpRequest(CHAT, fields)
 
     def requests(self, case: TaskCase) -> Sequence[SandboxWork]:
-        return (Trial(case, self._agent, self.settings),)
+        return (Trial(case, self._agent, self.settings, self.scratch),)
 
     def describe(self, case: TaskCase) -> Mapping[str, Any]:
         return {"prompt": case.instruction, "notes": case.notes, "model": self._agent.model}

@@ -22,7 +22,7 @@ _this_machines_network = threading.Lock()
 
 @contextmanager
 def started(
-    place: Place, online: bool, context: WorkContext, settings: Settings, variables: Variables
+    place: Place, online: bool, context: WorkContext, settings: Settings, variables: Variables, scratch: Path
 ) -> Iterator[tuple[Station, str]]:
     """A station with the environment's start queued, and a description of its real base.
 
@@ -31,8 +31,8 @@ def started(
     shape = Shape(place.image.base, place.settings.cpus, place.settings.memory_mb)
     # A sandbox that did the build is given back, so that the first trial starts exactly as the others do.
     for _ in range(2):
-        with context.fresh(shape) as sandbox, TemporaryDirectory(prefix="fleet-") as scratch, ExitStack() as turn:
-            station = Station(sandbox, context, settings, variables, Path(scratch))
+        with context.fresh(shape) as sandbox, TemporaryDirectory(dir=scratch) as folder, ExitStack() as turn:
+            station = Station(sandbox, context, settings, variables, Path(folder))
             base = identify(sandbox, place.image)
             layer = Layer(place, base)
             if layer.build_if_missing(station):

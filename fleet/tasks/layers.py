@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -117,9 +118,10 @@ class Layer:
                 file.write(station.sandbox.check(read, "send a built environment", timeout=_TRANSFER_S))
             if file.tell() != saved.size:
                 raise HostLost(f"{station.sandbox.name} sent only a part of a built environment")
-        for old in self._archive.parent.glob("[0-9a-f]*"):
-            if old.stat().st_mtime < time.time() - _UNUSED_S:
-                old.unlink(missing_ok=True)
+        for old in self._archive.parent.iterdir():
+            with suppress(FileNotFoundError):
+                if old.stat().st_mtime < time.time() - _UNUSED_S:
+                    old.unlink()
 
 
 def _prelude(place: Place) -> list[Run]:

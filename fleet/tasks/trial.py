@@ -35,6 +35,7 @@ class Trial(SandboxWork):
     case: TaskCase
     agent: Agent
     settings: Settings
+    scratch: Path
 
     def perform(self, context: WorkContext) -> Reply:
         facts = _Attempt(self, context).run()
@@ -46,6 +47,7 @@ class Trial(SandboxWork):
 class _Attempt:
     def __init__(self, trial: Trial, context: WorkContext) -> None:
         self._case, self._agent, self._settings, self._context = trial.case, trial.agent, trial.settings, context
+        self._scratch = trial.scratch
         self._relative = trial_folder(context.run_id, context.agent.name, trial.case.id, context.attempt)
         self._folder = context.folder / self._relative
         self._variables = Variables(context.secrets)
@@ -96,7 +98,7 @@ class _Attempt:
                     break
 
     def _start(self, place: Place, online: bool) -> AbstractContextManager[tuple[Station, str]]:
-        return started(place, online, self._context, self._settings, self._variables)
+        return started(place, online, self._context, self._settings, self._variables, self._scratch)
 
     def _run_step(self, station: Station, task: Task, step: Step, version: int | None) -> bool:
         """Whether the next step is to run."""

@@ -66,5 +66,7 @@ def try_task(pool, task, agent="oracle", endpoint=None, profile=None, **options)
         lambda shape: pool.fresh("test", shape),
         threading.Event(),
     )
-    facts = TrialFacts.model_validate(Trial(case, agent_for(profile, settings), settings).perform(context).body)
+    facts = TrialFacts.model_validate(
+        Trial(case, agent_for(profile, settings), settings, task.parent).perform(context).body
+    )
     return Tried(facts, judge(case.task, facts), run / facts.trial)
