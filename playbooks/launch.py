@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""`launch.py ansible-playbook ...`: that command, without the start-up work and the polling that a relay has no use for."""
+"""`launch.py ansible-playbook ...`: that command, without start-up work and polling that a relay has no use for."""
 
 import gc
 import sys

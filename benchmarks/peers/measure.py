@@ -87,9 +87,7 @@ def endpoint(delay: float = 0, tokens: int = 1) -> Iterator[str]:
 
 def quiz(folder: Path, count: int) -> Path:
     path = folder / f"quiz-{count}.json"
-    cases = [
-        {"id": f"q{n}", "prompt": f"Is item {n} in order? Say OK.", "expected_contains": ["OK"]} for n in range(count)
-    ]
+    cases = [{"id": f"q{n}", "prompt": f"Is item {n} in order?", "expected_contains": ["OK"]} for n in range(count)]
     path.write_text(json.dumps(cases))
     return path
 
