@@ -59,6 +59,8 @@ class Guard:
     agents: Collection[int]
     adopting: set[int] = field(default_factory=set)
     """Those that the user has just agreed to hand over. They need no tag yet."""
+    left_locked: dict[int, str] = field(default_factory=dict)
+    """What to say of those that a failed task of ours has left locked. Waiting will not free them."""
 
     def check_named(self, vmid: int) -> None:
         if vmid in self.agents:
@@ -104,8 +106,12 @@ class Guard:
             if config.lock:
                 obstacle = f"is locked ({config.lock})"
                 if failures and not failures[-1].unanswered:
-                    raise HostLost(f"{failures[-1]} It left the container locked: run `pct unlock {guest.vmid}`.")
+                    advice = f"It left the container locked: run `pct unlock {guest.vmid}`."
+                    self.left_locked[guest.vmid] = f"{failures[-1]} {advice}"
+                if guest.vmid in self.left_locked:
+                    raise HostLost(self.left_locked[guest.vmid])
                 continue
+            self.left_locked.pop(guest.vmid, None)
             change = plan if isinstance(plan, Change) else plan(config)
             self._permit(guest.vmid, config, change, lease_id, claiming)
             # With the digest, Proxmox refuses the write if what was just checked has changed.

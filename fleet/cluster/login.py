@@ -50,7 +50,7 @@ class Login:
             except HostLost as error:
                 last = self._explain(str(error).rstrip("."), address, is_made(guest.vmid, config))
                 refusals += "refused the login" in last or "host key" in last  # Waiting will not mend these.
-                if refusals == REFUSALS:
+                if refusals == REFUSALS or error.final:
                     break
             else:
                 if not _is_booting(answer, waited):
