@@ -51,6 +51,9 @@ def judge_outcome(record: dict[str, Any], job: dict[str, Any] | None = None) -> 
     job = job or {}
     if job.get("route") == "chat/completions" and not _is_chat(body):
         return Outcome("garbage", f"the reply is not a chat completion: {_excerpt(body)}")
+    # For the list of models, a page more likely means that the URL is wrong.
+    if job.get("route") != "models" and isinstance(body, str) and "text/html" in headers.get("content-type", ""):
+        return Outcome("garbage", f"the reply is a web page: {_excerpt(body)}")
     group = headers.get("x-litellm-model-group")
     # Up to 1.81, LiteLLM passes on a deployment's own name, which need not be that of its warmed-up sibling.
     sibling = group and job.get("deployment") and headers.get("x-litellm-model-id") not in (None, job["deployment"])
