@@ -7,6 +7,7 @@ from pathlib import Path
 from fleet.cluster.discovery import Found, find_hosts
 from fleet.errors import HostLost, InputError
 from fleet.hosts.ansible import Ansible
+from fleet.hosts.session_folder import remove_dead_sessions
 from fleet.results.config import RunConfig
 from fleet.results.manifest import MANIFEST, check_manifest
 from fleet.results.stored import CONFIG, RESULTS, Run, load, load_config, locate
@@ -38,6 +39,7 @@ def resume(run: str | Path, out: Path = RESULTS, endpoint: str | None = None, on
             and not check_manifest(folder, ("../",))
             and (done := load(folder)).summary.status == "complete"
         ):
+            remove_dead_sessions()  # Its controller may have been killed on its way out.
             listen(Note("That run is complete already."))
             return done
     with start_ansible(config.selection) as ansible, open_book(folder, ansible.scratch) as book:
