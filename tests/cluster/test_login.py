@@ -45,6 +45,21 @@ def test_a_stuck_service_or_a_bridge_without_dhcp_only_delays(proxmox, boot, mon
     assert boot("starting") == "starting"
 
 
+def test_a_link_that_has_gone_for_good_is_tried_once(proxmox, boxes):
+    proxmox.add_container(205, **READY)
+    machine, tries = boxes.one(), []
+
+    def run(command, timeout):
+        tries.append(error := HostLost("its Ansible worker has ended"))
+        error.final = True
+        raise error
+
+    boxes.links["box205"].run = run
+    with pytest.raises(HostLost, match="worker has ended"):
+        machine.bring_up()
+    assert len(tries) == 1
+
+
 def test_a_stuck_early_boot_is_named(boot, impatient):
     with pytest.raises(HostLost, match="early boot"):
         boot("initializing")

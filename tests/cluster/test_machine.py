@@ -133,8 +133,10 @@ def test_a_start_that_keeps_failing_fails_the_reset(proxmox, boxes):
 def test_a_storage_failure_names_the_lock_that_it_leaves(proxmox, boxes):
     proxmox.add_container(205, **READY)
     proxmox.inject("fail_task", "rollback", message="thin pool is full")
-    with pytest.raises(HostLost, match=r"thin pool is full.*pct unlock 205"):
-        boxes.one().reset(Shape())
+    machine = boxes.one()
+    for _ in range(2):  # The second try does not wait for the lock that the first one left.
+        with pytest.raises(HostLost, match=r"thin pool is full.*pct unlock 205"):
+            machine.reset(Shape())
 
 
 def test_a_later_zfs_snapshot_is_named_and_kept(proxmox, boxes):

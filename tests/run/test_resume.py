@@ -10,6 +10,7 @@ import pytest
 
 import fleet as api
 from fleet.errors import InputError
+from fleet.hosts.session_folder import session_folder
 from fleet.results.schemas import verify
 from fleet.run.locks import hold
 from fleet.run.regrade import regrade
@@ -93,6 +94,15 @@ def test_the_next_run_collects_a_dead_runs_journal_and_then_reaps_it(tmp_path):
         api.bench(write_suite(tmp_path, quiz(1), "next.json"), local=1, endpoint=server.url, out=tmp_path)
     assert not work_folders(dead) and not list(Path(os.environ["XDG_STATE_HOME"], "fleet/runs").iterdir())
     assert api.load(dead).summary.passed >= 2 and verify(dead) == []
+
+
+def test_resuming_a_complete_run_removes_a_killed_sessions_folder(tmp_path):
+    with ScriptedEndpoint() as server:
+        run = api.bench(write_suite(tmp_path, quiz(1)), local=1, endpoint=server.url, out=tmp_path)
+    with session_folder() as live:
+        (dead := live.with_name(f"{live.name}-dead")).mkdir()
+        resume(run.folder)
+        assert live.exists() and not dead.exists()
 
 
 def test_a_second_run_on_one_endpoint_waits_and_says_so(tmp_path):
