@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import AliasChoices, Field, ValidationError
 
 from fleet import __version__
 from fleet.errors import InputError
@@ -55,7 +55,7 @@ class _Step(Record):
 
 class _Agent(Record):
     model_name: str | None = None
-    options: dict[str, Any] = Field(default_factory=dict, alias="kwargs")
+    options: dict[str, Any] = Field(default_factory=dict, validation_alias=AliasChoices("kwargs"))
 
 
 class _Config(Record):

@@ -29,7 +29,7 @@ def test_a_shell_agent_without_network_reaches_only_its_model(lab, tmp_path):
     with ScriptedEndpoint(models=["good"], key=key, bind=os.environ["LAB_ADDRESS"]) as server:
         address = server.url.split("/")[2].replace(":", "/")
         command = f"touch done; env; (: < /dev/tcp/{address}) || echo unreachable"
-        server.script("Done.", when="exit code")
+        server.script("Done.", when="tool_call_id")
         server.script(Say(tool_calls=[{"name": "bash", "arguments": json.dumps({"command": command})}]))
         options = ["--suite", task, "--vmids", "200", "--endpoint", server.url, "--out", tmp_path / "out"]
         done = subprocess.run(
