@@ -170,7 +170,7 @@ def _image_bytes(evidence: Evidence) -> bytes:
     """Empty if a well-formed reply has none, as after a safety filter."""
     body = evidence.saved(evidence.replies[0]).read_bytes()
     try:
-        item = next(iter(json.loads(body)["data"]), {})
+        item: Any = next(iter(json.loads(body)["data"]), {})
         source = item.get("b64_json") or item.get("url") or ""
         inline = bool(item.get("b64_json")) or not source or source.startswith("data:")
         encoded = source.rpartition(",")[2]
