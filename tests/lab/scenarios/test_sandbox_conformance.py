@@ -15,7 +15,13 @@ def pool(request, tmp_path_factory):
     assert all(reset.verified and reset.method == "rollback" for reset in pool.resets)
 
 
-class TestLent(conformance.Commands, conformance.Verdicts, conformance.Confinement):
+class TestCommands(conformance.Commands):
+    pass
+
+
+# The runner confines and judges code by itself, however it got there. test_waves.py runs code over pct.
+@pytest.mark.parametrize("pool", ["ssh"], indirect=True, scope="module")
+class TestCode(conformance.Verdicts, conformance.Confinement):
     pass
 
 

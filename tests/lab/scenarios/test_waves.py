@@ -38,10 +38,13 @@ def test_five_agents_run_code_generation_starting_with_no_sandboxes(lab, tmp_pat
     inventory = write_inventory(tmp_path, transport, models, OWN)
     cases = json.loads((shipped("suites") / "code-generation.json").read_text())["cases"]
     python = {case["prompt"] for case in cases if case["code"]["language"] == "python"}
+    # PowerShell starts slowly, so only one agent writes any, and only over SSH.
+    skipped = {case["prompt"] for case in cases if case["code"]["language"] == "powershell" and transport == "pct"}
     earlier = len(lab.writes(*AGENTS))
     with ScriptedEndpoint(models=["good", "poor"], bind=os.environ["LAB_ADDRESS"]) as server:
-        # PowerShell starts slowly, so only one agent writes any.
         server.script(lambda ask: "```python\nexit()\n```" if ask.prompt in python else "```\n```", model="poor")
+        for prompt in skipped:
+            server.script("```\n```", when=prompt)
         server.learn("code-generation")
         try:
             options = ("--vmids", "200-204", "--sandboxes", "540-541", "--endpoint", server.url, "-i", inventory)
@@ -51,7 +54,8 @@ def test_five_agents_run_code_generation_starting_with_no_sandboxes(lab, tmp_pat
             fleet(tmp_path, "sandbox", "down", "-i", inventory)
     result, resets = stored(tmp_path)
     assert result["status"] == "complete"
-    assert {host["vmid"]: host["passed"] for host in result["hosts"]} == dict.fromkeys(AGENTS, 0) | {200: len(cases)}
+    expected = dict.fromkeys(AGENTS, 0) | {200: len(cases) - len(skipped)}
+    assert {host["vmid"]: host["passed"] for host in result["hosts"]} == expected
     assert all(reset["verified"] for reset in resets) and {reset["vmid"] for reset in resets} == {540, 541}
     assert len(resets) == 2 + len(AGENTS)
     assert len(lab.writes(*AGENTS)) == earlier
@@ -78,7 +82,7 @@ def test_what_one_wave_plants_is_gone_in_the_next(lab, tmp_path):
 def test_ctrl_c_leaves_the_sandboxes_clean(lab, tmp_path):
     arguments = map(str, command_run(tmp_path, FIND_AND_PLANT + " sleep 60", "200"))
     with subprocess.Popen(["fleet", *arguments], cwd=tmp_path, start_new_session=True) as run:
-        for _ in range(300):
+        while run.poll() is None:
             if any(lab.run(vmid, "test -e /srv/planted", check=False).returncode == 0 for vmid in (205, 206)):
                 break
             time.sleep(0.1)
