@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleet.cli.output import Json, Out, console, say
+from fleet.errors import Interrupted
 
 if TYPE_CHECKING:
     from fleet.demo.download import OnProgress, Progress
@@ -42,7 +43,10 @@ def command(
 
         selection = Selection(inventory=str(stack.enter_context(demo_inventory(served))))
         options = BenchOptions(suites=(SUITE,), selection=selection, settings=Settings(), out=out)
-        raise typer.Exit(run_and_show(options, json=json))
+        try:
+            raise typer.Exit(run_and_show(options, json=json))
+        except Interrupted:
+            raise Interrupted("The demo's model has stopped too, so it cannot be resumed. Run it again.") from None
 
 
 @contextmanager

@@ -175,6 +175,8 @@ def _take_turn(site: Site, ready: Readiness, work: Mapping[Stints, Sequence[int]
     budget = first.book.config.settings.concurrency
     trials = first.needs.way == "trials"
     at_once, each_has = (min(budget or site.pool.size, site.pool.size), 1) if trials else share(budget, len(able))
+    if all(stints.needs.way == "sandboxed command" for stints in able):
+        at_once = min(at_once, site.pool.size)
     for stints in able:
         stints.sitting.note("concurrency", at_once * each_has)
         if warmed := ready.warmed(stints.needs, stints.needs.warm_up):

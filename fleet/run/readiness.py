@@ -192,5 +192,6 @@ class Readiness:
         if languages := frozenset().union(*(needs.languages for needs in all_needs)):
             from fleet.sandbox.code import require_languages
 
+            self._site.pool.prepare(sum(needs.sandbox for needs in all_needs))
             with self._site.pool.fresh("checking interpreters") as sandbox:
                 require_languages(sandbox, languages)
