@@ -19,6 +19,8 @@ from fleet.tasks.verdict import headline, judge
 from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.requests import CHAT, HttpRequest
 
+_NO_CALLS = "The model never called its tool. If it never does, check that its server supports tool calls."
+
 
 class TaskModality(Modality[TaskCase]):
     name = "task"
@@ -53,6 +55,8 @@ class TaskModality(Modality[TaskCase]):
             raise Ungraded(kind, message, evidence_complete=kind not in ("evidence", "no_reward"), **fields)
         if lost:
             raise Ungraded("evidence", f"{lost[0]} is missing from the run folder", evidence_complete=False)
+        if isinstance(self._agent, ShellAgent) and not any(agent.commands for agent in facts.agents):
+            fields["notes"] = (*case.notes, _NO_CALLS)
         limit = None
         if verdict.limit:
             fields["finish_reason"] = kind = "timeout" if verdict.limit.kind == "deadline" else verdict.limit.kind

@@ -49,6 +49,8 @@ class AgentFacts(Record):
     response: str | None = None
     usage: Usage = Field(default_factory=Usage)
     retries: int = 0
+    commands: int = 0
+    """How many tool calls the shell agent made."""
     served_model: str | None = None
     forbidden_changes: tuple[str, ...] = ()
 

@@ -175,7 +175,13 @@ class _Attempt:
         served = served_model(answered[-1]) if answered else None
         retries = sum(turn.retries for turn in result.turns)
         return AgentFacts(
-            span=span, ending=ending, response=response, usage=usage, retries=retries, served_model=served
+            span=span,
+            ending=ending,
+            response=response,
+            usage=usage,
+            retries=retries,
+            commands=sum(len(turn.results) for turn in result.turns),
+            served_model=served,
         )
 
     def _verify(self, station: Station, place: Place, step: Step) -> VerifierFacts:
