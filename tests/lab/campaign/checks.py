@@ -84,11 +84,11 @@ def answered(stage):
 
 def _is_sound(reply):
     """A saved body is found to be garbage only by grading. A trial that met an outage has no reward."""
-    if reply.get("headers", {}).get("content-type") == "text/html":
+    if reply.get("fault") or reply.get("headers", {}).get("content-type") == "text/html":
         return False
     facts = reply.get("body") or {}
     rewarded = any((step["verifier"] or {}).get("reward_txt") for step in facts.get("steps", ()))
-    return not reply.get("fault") and (rewarded or "trial" not in facts)
+    return rewarded or "trial" not in facts
 
 
 def asked_again(stage, had, since):
