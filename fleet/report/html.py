@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -25,11 +26,11 @@ _SCRIPTS = ("dom.js", "store.js", "media.js", "trajectory.js", "detail.js", "gri
 
 
 def write_report(runs: Sequence[Run], path: Path) -> None:
-    with atomic(path) as file:
-        file.writelines(export(runs, scratch=path.parent))
+    with atomic(path) as file, closing(export(runs, scratch=path.parent)) as pieces:
+        file.writelines(pieces)
 
 
-def export(runs: Sequence[Run], scratch: Path | None = None) -> Iterator[bytes]:
+def export(runs: Sequence[Run], scratch: Path | None = None) -> Generator[bytes, None, None]:
     """The file, piece by piece. Rows wait in `scratch` while they are compared, since the tables come before them."""
     attachments = Attachments()
     style = "".join((_PAGE / name).read_text("utf-8") for name in _STYLES)
