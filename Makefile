@@ -23,6 +23,7 @@ demo: .venv/demo.installed
 # The set-up mostly waits for downloads, so its parts run at once. A failed check does not hide the next one.
 test:
 	@$(MAKE) -j4 setup
+	@$(BIN)/python -m compileall -q fleet agent_runner playbooks
 	@$(MAKE) -k lint types test-unit test-runner test-lab
 
 setup: .venv/dev.installed setup-lab setup-tools setup-python38
