@@ -1,6 +1,8 @@
 """The demo model: fetched and converted once, then served for as long as it is needed."""
 
+import ctypes.util
 import importlib.util
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +36,8 @@ def prepare(on_progress: OnProgress, name: str = DEFAULT_MODEL) -> Path:
         raise InputError(
             f'The demo model needs {", ".join(missing)}. In fleet\'s source folder, run: pip install ".[demo]"'
         )
+    if sys.platform == "linux" and not ctypes.util.find_library("gomp"):
+        raise InputError("The demo model needs the OpenMP library. On Debian or Ubuntu: sudo apt install libgomp1")
     target = cache_dir() / "models" / f"{name}-q8_0.gguf"
     if target.exists():
         return target

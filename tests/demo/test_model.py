@@ -75,6 +75,13 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         model.prepare(lambda _: None)
 
 
+@needs_extra
+def test_a_missing_system_library_is_named_before_the_download(monkeypatch):
+    monkeypatch.setattr("ctypes.util.find_library", lambda name: None)
+    with pytest.raises(InputError, match="apt install libgomp1"):
+        model.prepare(lambda _: None)
+
+
 def test_an_unknown_model_lists_the_choices():
     with pytest.raises(InputError, match="smollm2-135m or smollm2-360m"):
         model.prepare(lambda _: None, "large")

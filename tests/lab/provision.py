@@ -3,6 +3,7 @@
 Usage: python3 -m tests.lab.provision [venv | lab | tools | python38]
 """
 
+import ctypes.util
 import fcntl
 import importlib.util
 import os
@@ -194,6 +195,8 @@ def tools():
 
 
 def venv():
+    if can_install() and not ctypes.util.find_library("gomp"):  # The demo model's server links to it.
+        apt_install({"libgomp1": "libgomp1"})
     if (VENV / "bin/python").exists():
         return
     if importlib.util.find_spec("ensurepip") is None and can_install():  # Debian packages it separately.
