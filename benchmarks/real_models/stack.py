@@ -118,7 +118,7 @@ def started(names: Sequence[str], host: str, threads: int | None) -> Iterator[Pr
             urls[name] = stack.enter_context(backend(name, threads))
         dead = stack.enter_context(socket.socket())
         dead.bind(("127.0.0.1", 0))  # Held but never listening, so that it refuses every connection.
-        config = HOME / f"litellm-{os.getpid()}.yaml"
+        config = HOME / f"litellm-{secrets.token_hex(4)}.yaml"
         config.write_text(json.dumps(proxy_config(urls, f"http://127.0.0.1:{dead.getsockname()[1]}/v1")))
         stack.callback(config.unlink)
         say("Starting LiteLLM")
