@@ -86,6 +86,7 @@ def compose(listed: Sequence[Listed], agents: Collection[int], free: Sequence[in
         "  vars:",
         "    ansible_user: root",
         f"    {address}  # As the agents reach it. Its key is FLEET_API_KEY.",
+        "    # fleet_model: qwen3-8b  # For every agent that names none of its own.",
         "    # fleet_transport: pct  # For containers without sshd: SSH to the node, then pct exec.",
         "",
         "# fleet never starts, stops or changes an agent. Remove what is not one, and give the rest their profiles:",
