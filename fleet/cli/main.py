@@ -1,5 +1,6 @@
 """The `fleet` command: its table of commands, and how errors leave it."""
 
+import gc
 import importlib
 import os
 import signal
@@ -74,6 +75,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    # Modules, cases and rows are many and live long, so the default would walk them again and again for nothing.
+    gc.set_threshold(100_000, 20, 100)
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     # SIGTERM and a closed terminal stop the work as Ctrl-C does, unless nohup was meant.
     ending = [signal.SIGINT, signal.SIGTERM]
@@ -92,6 +95,7 @@ def main() -> None:
         where = f"{error.filename}: " if error.filename else ""
         _leave(f"{where}{error.strerror or error}. Mend that and run the command again.", 3)
     finally:
+        gc.freeze()  # Nor need they be walked on the way out.
         for number in ending:  # Nothing is left to save, and Python's last steps would answer with a traceback.
             signal.signal(number, signal.SIG_DFL)
 
