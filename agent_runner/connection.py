@@ -8,11 +8,16 @@ import select
 import socket
 import threading
 import time
-from urllib.parse import urlsplit
+from http.client import HTTPResponse
+from itertools import chain
+from string import punctuation
+from typing import Iterator
+from urllib.parse import quote, urlsplit
 
 # Servers drop idle connections after five seconds or so; reusing one near that moment would lose a request.
 _MOST_IDLE_S = 2.0
 _CONNECT_S = 10.0
+_JUST_USED_S = 0.02
 
 
 class Watchdog:
@@ -38,11 +43,13 @@ class Connection:
         kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         self.http = kind(parts.hostname or "", parts.port or kind.default_port)
         self.used = 0.0
+        self._host = f"Host: {parts.netloc.rpartition('@')[2]}"
 
     def ready(self, timeout: float) -> socket.socket:
         """Connect if need be, before the clock starts."""
         sock = self.http.sock
-        if sock and (time.perf_counter() - self.used > _MOST_IDLE_S or _hung_up(sock)):
+        idle = time.perf_counter() - self.used
+        if sock and (idle > _MOST_IDLE_S or (idle > _JUST_USED_S and _hung_up(sock))):
             self.http.close()
         if not self.http.sock:
             self.http.timeout = min(timeout, _CONNECT_S)
@@ -50,6 +57,21 @@ class Connection:
             self.http.sock.settimeout(None)
         connected: socket.socket = self.http.sock
         return connected
+
+    def send(self, target: str, body: bytes | Iterator[bytes] | None, headers: dict[str, str]) -> HTTPResponse:
+        """Send a request and read the reply's head. `http.client` would send head and body apart, at twice the cost."""
+        method = "GET" if body is None else "POST"
+        lines = [f"{method} {quote(target, safe=punctuation)} HTTP/1.1", self._host, "Accept-Encoding: identity"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        sock = self.http.sock
+        if isinstance(body, bytes):
+            sock.sendall("\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode() + body)
+        else:
+            for piece in chain(["\r\n".join([*lines, "", ""]).encode()], body or ()):
+                sock.sendall(piece)
+        response = HTTPResponse(sock, method=method)
+        response.begin()
+        return response
 
 
 def _hung_up(sock: socket.socket) -> bool:

@@ -55,8 +55,7 @@ class Client:
         started = time.perf_counter()
         self._watchdog.deadlines[sock] = started + timeout
         try:
-            connection.http.request("GET" if body is None else "POST", target, body, headers)
-            with connection.http.getresponse() as response:
+            with connection.send(target, body, headers) as response:
                 ended = self._receive(response, job, record, stream)
         except _Fault as error:
             fault = error.args
@@ -67,16 +66,15 @@ class Client:
             connection.used = time.perf_counter()
 
         if not fault and ended >= started + timeout:
-            fault = (
-                "cut",
-                "",
-            )  # Where a body runs to the end of the connection, the watchdog's cut looks like its end.
+            # Where a body runs to the end of the connection, the watchdog's cut looks like its end.
+            fault = ("cut", "")
         if fault:
             ended = connection.used
             if ended >= started + timeout:
                 fault = _out_of_time(stream, ended, timeout)
             record["fault"] = {"kind": fault[0], "message": fault[1]}
-        if fault or "url" in job:
+        # After an error some servers hang up without saying so.
+        if fault or "url" in job or response.status != 200 or response.will_close:
             connection.http.close()
         record["wall_s"] = round(ended - started, 6)
         if stream.first_token is not None and stream.last_token is not None:

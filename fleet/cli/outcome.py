@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fleet.cli.output import plain, print_json, say
+from fleet.cli.tables import show_run
 from fleet.results.stored import Run
 
 
@@ -17,8 +18,6 @@ def show_runs(
         documents = [{**summary_document(run), "custom_metrics": _custom(run, metrics)} for run in runs]
         print_json(documents[0] if len(documents) == 1 else {"runs": documents})
     else:
-        from fleet.cli.tables import show_run
-
         for run in runs:
             show_run(run)
             for agent, figures in _custom(run, metrics).items():

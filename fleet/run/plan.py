@@ -1,15 +1,18 @@
 """What a bench will do, worked out without touching a host, an endpoint or a sandbox."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fleet.cluster.credentials import is_configured
 from fleet.cluster.discovery import Found, find_hosts
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible, default_inventory
 from fleet.modalities import load_suite
 from fleet.record import Record
+from fleet.report.html import template
 from fleet.results.config import Agent, Selection
 from fleet.run.agents import Member, members_of
 from fleet.run.book import MOST_ROWS
@@ -68,6 +71,7 @@ def make_plan(ansible: Ansible, options: BenchOptions, selection: Selection, arm
         raise InputError("Name a suite with --suite. `fleet suite list` shows the shipped ones.")
     settings = options.settings
     suites = [load_suite(name) for name in options.suites]
+    _load_ahead(selection)
     inventory = ansible.inventory()
     named = (
         selection.vmids
@@ -94,6 +98,13 @@ def make_plan(ansible: Ansible, options: BenchOptions, selection: Selection, arm
         for suite in suites
     ]
     return Plan(selection, hosts, groups)
+
+
+def _load_ahead(selection: Selection) -> None:
+    """Ansible is still starting, so now is the time to load what will be needed later."""
+    if selection.vmids and is_configured():
+        importlib.import_module("fleet.cluster.client")
+    template()
 
 
 def _refuse_unequal_shards(team: Sequence[Member], shard: bool) -> None:

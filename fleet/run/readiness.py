@@ -37,6 +37,7 @@ class Readiness:
 
     def check(self, all_needs: Sequence[Needs]) -> list[Needs]:
         """The same needs, with the model filled in where the endpoint has only one."""
+        self._site.open_connections()
         for endpoint in dict.fromkeys(n.member.endpoint for n in all_needs if n.endpoint and n.member.endpoint):
             self._list(endpoint, [n for n in all_needs if n.member.endpoint == endpoint and n.endpoint])
         all_needs = [self._with_model(needs) for needs in all_needs]

@@ -101,6 +101,18 @@ class Site:
                 except HostLost as error:
                     self.lose(host_served.name, str(error))
 
+    def open_connections(self) -> None:
+        """Begin to connect to every host, without waiting: one host's checks leave the others time for that."""
+
+        def reach(host: str) -> None:
+            try:
+                self.shells[host].run("true")
+            except HostLost as error:
+                self.lose(host, str(error))
+
+        for host in [name for name in self.shells if name not in self.problems][1:]:
+            threading.Thread(target=reach, args=(host,), daemon=True).start()
+
     def say(self, text: str) -> None:
         self.listen(Note(text))
 

@@ -155,6 +155,7 @@ class Stints:
             touched = [issued.pop(key) for key in fresh]
             parts.subtract(touched)
             self._arrived([place for place in dict.fromkeys(touched) if not parts[place]], fresh)
+            del burst, fresh  # Or they would be held while the next are read.
 
     def _install(self, runner: Runner) -> None:
         """Run `fleet_setup`, in a sandbox only, and record what `fleet_version_command` prints."""

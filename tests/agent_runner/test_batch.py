@@ -88,3 +88,10 @@ def test_a_command_gets_the_key_and_no_file_does(host):
 def test_how_a_command_can_end(host, script, kind):
     _, (record,) = host.start([shell(script, timeout=1)])
     assert record.get("fault", {}).get("kind") == kind
+
+
+def test_a_busy_runner_loses_no_record_and_reads_headers(host, server):
+    server.plays = [lambda handler: handler.answer(X_LiteLLM_Version=" 1.2 ")]
+    _, records = host.start([chat(str(n)) for n in range(1500)], endpoint={"url": server.url}, concurrency=4)
+    assert sorted(int(record["key"]) for record in records) == list(range(1500))
+    assert {record["headers"]["x-litellm-version"] for record in records} == {"1.2"}
