@@ -27,7 +27,7 @@ def read_headers_directly() -> None:
             headers.set_raw(name, value.strip())
         raise http.client.HTTPException(f"more than {_MOST_HEADERS} headers")
 
-    http.client.parse_headers = parse_headers  # type: ignore[assignment]
+    http.client.parse_headers = parse_headers
 
 
 class OneCore:

@@ -14,11 +14,13 @@ suite, url, concurrency, out = sys.argv[1:]
 with open(suite) as file:
     cases = json.load(file)
 rows = []
+connected = threading.Barrier(int(concurrency))
 
 
 def work(share):
     connection = http.client.HTTPConnection(urlsplit(url).netloc)
     connection.connect()
+    connected.wait()
     for case in share:
         body = json.dumps({"model": "mock", "messages": [{"role": "user", "content": case["prompt"]}], "stream": True})
         started = time.perf_counter()
