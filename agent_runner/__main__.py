@@ -2,6 +2,6 @@
 
 import sys
 
-from agent_runner.exchange import main
+from agent_runner.rpc import main
 
 main(sys.argv[1])

@@ -7,8 +7,8 @@ import time
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from agent_runner.outcome import RETRIED, judge_outcome
-from agent_runner.request import Client
+from agent_runner.http.client import Client
+from agent_runner.http.outcome import RETRIED, classify
 
 MOST_PAUSE_S = 300.0
 
@@ -16,7 +16,7 @@ MOST_PAUSE_S = 300.0
 class Context:
     def __init__(self, folder: str, batch: dict[str, Any]) -> None:
         self.folder = folder
-        self.timeout: float = batch["timeout"]
+        self.timeout: float = batch["timeout"] or 120
         self.secrets: list[str] = batch["secrets"]
         self.endpoint: dict[str, Any] | None = batch["endpoint"]
         self.stop = threading.Event()
@@ -33,7 +33,7 @@ class Context:
                 self.stop.wait(pause)
             record = self._client.exchange(job, job.get("timeout", self.timeout))
             record["retries"] = retries
-            outcome = judge_outcome(record, job)
+            outcome = classify(record, {**(self.endpoint or {}), **job})
             if outcome is None:
                 return record
             record["fault"] = outcome._asdict()

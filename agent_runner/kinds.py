@@ -2,7 +2,7 @@
 
 KINDS = {
     "http": "agent_runner.context",
-    "command": "agent_runner.command",
-    "trial": "agent_runner.trial",
-    "code": "agent_runner.code",
+    "command": "agent_runner.jobs.command",
+    "trial": "agent_runner.jobs.trial",
+    "code": "agent_runner.jobs.code",
 }

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from fleet.run.arguments import options_from
-from fleet.run.bench import bench
+from fleet.engine.arguments import options_from
+from fleet.engine.bench import bench
 
 
 def write_suite(folder, count):

@@ -66,7 +66,7 @@ def main():
         suite = load_suite(folder / "suite.json")
         modality = modality_for(suite)(suite, Profile(), Settings(), folder)
         loaded = time.perf_counter()
-        modality.foresee(attempts)
+        modality.prepare_batch(attempts)
         passed = sum(modality.grade(case, attempt).passed for case, attempt in zip(suite.cases, attempts, strict=True))
         ended = time.perf_counter()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from fleet.analysis import open_run
-from fleet.analysis.compare import compare as _compare
-from fleet.analysis.comparison import Comparison
-from fleet.analysis.gate import gate as _gate
-from fleet.analysis.verdict import Verdict
+from fleet.analysis.compare.build import compare as _compare
+from fleet.analysis.compare.comparison import Comparison
+from fleet.analysis.gate.evaluate import gate as _gate
+from fleet.analysis.gate.verdict import Verdict
+from fleet.engine.arguments import options_from
+from fleet.engine.bench import bench as _bench
+from fleet.engine.options import Listener
 from fleet.results.stored import RESULTS, Run
-from fleet.run.arguments import options_from
-from fleet.run.bench import bench as _bench
-from fleet.run.options import Listener
 
 RunLike = Run | str | Path
 

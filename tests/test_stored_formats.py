@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import fleet as api
+from fleet.engine.regrade import regrade
 from fleet.errors import InputError
 from fleet.report.html import write_report
 from fleet.results.rows import ROW_TYPES
 from fleet.results.schemas import verify
-from fleet.run.regrade import regrade
 from tests.support.commands import fleet
 
 STORED = Path(__file__).parent / "fixtures" / "format-1"
@@ -47,8 +47,8 @@ def test_format_1_opens_whole(out, modality):
 
 def test_a_newer_format_is_refused(out):
     run = api.load("inference", out)
-    run.path.write_text(json.dumps({"schema_version": 2, "all": "different"}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade fleet"):
+    run.path.write_text(json.dumps({"schema_version": 3, "all": "different"}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade fleet"):
         api.load(run.path)
     for command in ("verify", "compare", "report", "regrade"):
         done = fleet(command, run.path, cwd=out)

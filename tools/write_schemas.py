@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from fleet.analysis.comparison import Comparison
-from fleet.analysis.verdict import Verdict
+from fleet.analysis.compare.comparison import Comparison
+from fleet.analysis.gate.verdict import Verdict
 from fleet.modalities import suite_schema
 from fleet.results.schemas import schema_of, stored_schemas
 

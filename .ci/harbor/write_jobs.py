@@ -4,9 +4,9 @@ import json
 import sys
 from pathlib import Path
 
+from fleet.engine.bench import bench
+from fleet.engine.options import BenchOptions
 from fleet.results.config import Selection, Settings
-from fleet.run.bench import bench
-from fleet.run.options import BenchOptions
 from tests.support.endpoint import Say, ScriptedEndpoint
 from tests.support.tasks import write_task
 

@@ -7,13 +7,13 @@ from pydantic import Field, field_validator, model_validator
 from fleet.checks.base import Finding, brief
 from fleet.checks.snippets import SYNTAX, extract_code
 from fleet.checks.text import comparable
-from fleet.suite.scalars import Bare, Numeric, Part, Text
+from fleet.suite.scalars import AmbiguousScalar, Numeric, SuiteRecord, Text
 from fleet.wire.evidence import Evidence
 from fleet.wire.reply import Reply
 from fleet.wire.requests import CodeRequest, Language
 
 
-class CodeCheck(Part):
+class CodeCheck(SuiteRecord):
     language: Language = "python"
     exec: bool | str | None = None
     expected_stdout: Text | None = None
@@ -27,7 +27,7 @@ class CodeCheck(Part):
     @field_validator("exec", mode="before")
     @classmethod
     def _switch_or_test(cls, value: Any) -> Any:
-        if isinstance(value, Bare) or (isinstance(value, str) and value.lower() in ("true", "false")):
+        if isinstance(value, AmbiguousScalar) or (isinstance(value, str) and value.lower() in ("true", "false")):
             return value.lower() in ("yes", "on", "true")
         return "\n".join(value) if isinstance(value, list) and all(isinstance(v, str) for v in value) else value
 
@@ -42,10 +42,17 @@ class CodeCheck(Part):
         return self.exec if isinstance(self.exec, str) and self.exec.strip() else None
 
 
-def check_code(check: CodeCheck, text: str, evidence: Evidence) -> Finding:
+def check_code(check: CodeCheck, prompt: str, text: str, evidence: Evidence) -> Finding:
     request = code_request(check, text)
     problem = problem_with(check, evidence.ask(request)[0] if request else None)
     return Finding(not problem, problem, {"code_validation_passed": not problem, "code_validation_error": problem})
+
+
+def import_probe(check: CodeCheck) -> CodeRequest | None:
+    """The test's own top-level imports, to be run alone before any agent is asked."""
+    lines = (check.test or "").split("\n") if check.language == "python" else []
+    imports = [line for line in lines if line.startswith("import ") and "solution" not in line and ";" not in line]
+    return CodeRequest("python", "\n".join(imports) + "\n", None, 60) if imports else None
 
 
 def code_request(check: CodeCheck, text: str) -> CodeRequest | None:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from fleet.checks.base import Finding, brief
 from fleet.checks.markup import json_objects
-from fleet.suite.scalars import Filled, Numeric, Part
+from fleet.suite.scalars import NonEmptyStr, Numeric, SuiteRecord
 from fleet.wire.chat import Answer, read_answer
 from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.requests import CHAT, HttpRequest
@@ -25,9 +25,9 @@ a number from 0 (does not meet the rubric at all) to {top:g} (meets it fully).""
 _Score = Annotated[float, Field(gt=0), Numeric]
 
 
-class JudgeCheck(Part):
-    rubric: Filled
-    model: Filled | None = None
+class JudgeCheck(SuiteRecord):
+    rubric: NonEmptyStr
+    model: NonEmptyStr | None = None
     min_score: _Score | None = None
     max_score: _Score | None = None
 

@@ -21,8 +21,8 @@ from fleet.checks.numbers import check_number
 from fleet.checks.schema import check_schema, valid_schema
 from fleet.checks.text import check_all, check_any, check_exact, check_none, check_regex, valid_pattern
 from fleet.checks.tool_call import ExpectedCall, check_tool_call
-from fleet.suite.draft import FileCase
-from fleet.suite.scalars import Amount, Filled, Numeric, Texts
+from fleet.suite.raw import FileCase
+from fleet.suite.scalars import Amount, NonEmptyStr, Numeric, Texts
 from fleet.wire.chat import Answer
 
 
@@ -41,8 +41,8 @@ class CheckedCase(FileCase):
     expected_all_contains: Texts = ()
     forbidden_contains: Texts = ()
     case_sensitive: bool = False
-    exact_match: Filled | None = None
-    regex_match: Annotated[Filled, AfterValidator(valid_pattern)] | None = None
+    exact_match: NonEmptyStr | None = None
+    regex_match: Annotated[NonEmptyStr, AfterValidator(valid_pattern)] | None = None
     expected_number: Annotated[int | float, Numeric, WrapValidator(_number)] | None = None
     tolerance: Amount = 0
     json_schema: Annotated[Any, AfterValidator(valid_schema)] = None

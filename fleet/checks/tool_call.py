@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from fleet.checks.base import Finding, brief
 from fleet.checks.markup import json_objects, parse_json
 from fleet.checks.text import nfc
-from fleet.suite.scalars import Filled, JsonObject, Part, Texts
+from fleet.suite.scalars import JsonObject, NonEmptyStr, SuiteRecord, Texts
 from fleet.wire.chat import Answer, ToolCall
 
 _NAME_KEYS = ("tool", "tool_name", "function", "name")
@@ -18,8 +18,8 @@ _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input", "params", "tool_in
 _WRAPPER_KEYS = ("function", "function_call", "tool_call", "tool_calls")
 
 
-class ExpectedCall(Part):
-    name: Filled
+class ExpectedCall(SuiteRecord):
+    name: NonEmptyStr
     arguments: JsonObject = Field(default_factory=dict)
     forbidden_arguments: Texts = ()
     forbid_extra_arguments: bool = False

@@ -9,9 +9,9 @@ import typer
 from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, plain, print_json
 
 if TYPE_CHECKING:
+    from fleet.engine.options import BenchOptions
+    from fleet.engine.plan import Outline
     from fleet.hosts.ansible import Ansible
-    from fleet.run.options import BenchOptions
-    from fleet.run.plan import Outline
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -34,7 +34,7 @@ def command(
     ] = None,
     repeats: Annotated[int, _option("K", "Attempts at each case.")] = 1,
     max_retries: Annotated[int, _option("N", "Further tries after a transport fault, 429 or 5xx.")] = 1,
-    timeout: Annotated[float, _option("S", "Deadline for one whole request.")] = 120,
+    timeout: Annotated[float | None, _option("S", "Deadline for one whole request.")] = None,
     concurrency: Annotated[
         int | None, _option("N", "Requests in flight over the fleet. Default: one per agent.")
     ] = None,
@@ -83,7 +83,7 @@ def command(
 
     # Ansible takes longer to load than all the rest, so it is started before the rest is even imported.
     with Ansible(default_inventory(inventory), hosts, user, private_key) as ansible:
-        from fleet.run.arguments import options_from
+        from fleet.engine.arguments import options_from
 
         options = options_from(
             suite,
@@ -117,7 +117,7 @@ def command(
             index_time_s=index_time_s,
         )
         if dry_run:
-            from fleet.run.bench import dry_run as outline
+            from fleet.engine.bench import dry_run as outline
 
             _show_outline(outline(options, ansible), json)
             return
@@ -134,10 +134,10 @@ def run_and_show(
 ) -> int:
     from fleet.cli.outcome import show_runs
     from fleet.cli.progress import watching
-    from fleet.run.bench import bench
+    from fleet.engine.bench import bench
 
     if metrics:
-        from fleet.analysis.commands import check_metric
+        from fleet.analysis.compare.metrics import check_metric
 
         for script in metrics:
             check_metric(script)

@@ -11,7 +11,7 @@ from fleet.cli.output import Json, Out, console, plain, print_json
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from fleet.analysis.comparison import Comparison
+    from fleet.analysis.compare.comparison import Comparison
     from fleet.results.summary import Summary
 
 _SHOWN = 15
@@ -45,11 +45,11 @@ def command(
       fleet compare results/experiments
     """
     from fleet.analysis import open_run
-    from fleet.analysis.commands import with_metrics
-    from fleet.analysis.compare import compare
-    from fleet.analysis.gate import altered_evidence
+    from fleet.analysis.compare.build import compare
+    from fleet.analysis.compare.metrics import with_metrics
+    from fleet.analysis.gate.evaluate import altered_evidence
     from fleet.errors import InputError
-    from fleet.experiment.climb import climb, experiments_in
+    from fleet.experiment.series import climb, experiments_in
 
     names = list(dict.fromkeys(runs or ["latest"]))
     found = [experiments_in(Path(name)) for name in names]
@@ -82,7 +82,7 @@ def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", ev
     from fleet.analysis.wording import counted, some
     from fleet.cli import comparison_sheets as sheets
     from fleet.cli.tables import print_sheet
-    from fleet.report.chapter import Chapter
+    from fleet.report.suite_section import SuiteSection
 
     out = console()
 
@@ -94,7 +94,7 @@ def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", ev
         out.print()
         remark(f"{suite.suite} · {counted(agents[0].cases, 'case')} · {counted(len(agents), 'agent')}", "bold")
         every_pair = everything or len(suite.differences) <= _ALL_PAIRS_UP_TO
-        chapter = Chapter(suite, summaries)
+        chapter = SuiteSection(suite, summaries)
         for sheet in (
             chapter.leaderboard,
             sheets.measures_sheet(suite, chapter.measures),

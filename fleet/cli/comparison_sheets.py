@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from fleet.analysis.comparison import Difference, SuiteComparison
-from fleet.analysis.verdict import Part, Side, Verdict
+from fleet.analysis.compare.comparison import Difference, SuiteComparison
+from fleet.analysis.gate.verdict import Part, Side, Verdict
 from fleet.analysis.wording import counted
-from fleet.experiment.climb import Step
+from fleet.experiment.series import Step
 from fleet.report import figures
 from fleet.report.figures import UNKNOWN
 from fleet.report.sheet import Column, Line, Sheet, sheet

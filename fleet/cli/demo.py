@@ -38,8 +38,8 @@ def command(
         with _model_progress(model) as on_progress:
             served = stack.enter_context(serve(on_progress, model, slots=len(PROFILES)))
         from fleet.cli.bench import run_and_show
+        from fleet.engine.options import BenchOptions
         from fleet.results.config import Selection, Settings
-        from fleet.run.options import BenchOptions
 
         selection = Selection(inventory=str(stack.enter_context(demo_inventory(served))))
         options = BenchOptions(suites=(SUITE,), selection=selection, settings=Settings(), out=out)

@@ -9,7 +9,7 @@ import typer
 from fleet.cli.output import Json, Out, console, plain, print_json
 
 if TYPE_CHECKING:
-    from fleet.analysis.verdict import Verdict
+    from fleet.analysis.gate.verdict import Verdict
 
 _RUN = "A run, a Harbor job folder, or one agent of either, as RUN@AGENT."
 _COLOURS = {"promote": "green", "promote-with-monitoring": "green", "hold": "yellow", "needs-review": "yellow"}
@@ -44,7 +44,7 @@ def command(
       fleet gate --baseline before --candidate after --qc ./release-check.sh --json
     """
     from fleet.analysis import open_run
-    from fleet.analysis.gate import gate
+    from fleet.analysis.gate.evaluate import gate
 
     gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
     verdict = gate(

@@ -30,8 +30,8 @@ def _custom(run: Run, scripts: Sequence[Path]) -> dict[str, object]:
     """What each `--metric` script makes of each agent's rewards."""
     if not scripts:
         return {}
-    from fleet.analysis.commands import with_metrics
-    from fleet.analysis.compare import compare
+    from fleet.analysis.compare.build import compare
+    from fleet.analysis.compare.metrics import with_metrics
 
     (suite,) = with_metrics(compare([run]), [run], scripts).suites
     return {standing.name: standing.custom_metrics for standing in suite.standings}

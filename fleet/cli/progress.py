@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fleet.cli.output import console, plain, say
-from fleet.run.options import Advance, Listener, Note
+from fleet.engine.options import Listener, Message, Progress
 
 _LINE_EVERY_S = 10
 _MOST_BARS = 12
@@ -23,10 +23,10 @@ def watching() -> Iterator[Listener]:
 
 class _Lines:
     def __init__(self) -> None:
-        self._shown: dict[tuple[str, str], tuple[float, Advance]] = {}
+        self._shown: dict[tuple[str, str], tuple[float, Progress]] = {}
 
-    def __call__(self, event: Note | Advance) -> None:
-        if isinstance(event, Note):
+    def __call__(self, event: Message | Progress) -> None:
+        if isinstance(event, Message):
             say(event.text)
             return
         now = time.monotonic()
@@ -44,7 +44,7 @@ def _bars() -> Iterator[Listener]:
     from rich.spinner import Spinner
     from rich.table import Table
 
-    latest: dict[tuple[str, str], Advance] = {}
+    latest: dict[tuple[str, str], Progress] = {}
     waiting = Spinner("dots", "Reaching the agents, and warming their models up")
 
     def picture() -> RenderableType:
@@ -61,8 +61,8 @@ def _bars() -> Iterator[Listener]:
 
     with Live(console=console(stderr=True), get_renderable=picture, transient=True, redirect_stdout=False) as live:
 
-        def listen(event: Note | Advance) -> None:
-            if isinstance(event, Note):
+        def listen(event: Message | Progress) -> None:
+            if isinstance(event, Message):
                 live.console.print(plain(event.text), soft_wrap=True)
             else:
                 latest[event.run, event.agent] = event
@@ -70,6 +70,6 @@ def _bars() -> Iterator[Listener]:
         yield listen
 
 
-def _interest(one: Advance) -> tuple[bool, bool]:
+def _interest(one: Progress) -> tuple[bool, bool]:
     """Agents at work first, then those that wait, then those that are done."""
     return one.answered == one.total, one.answered == 0

@@ -27,7 +27,7 @@ def command(
     """
     from fleet.cli.outcome import exit_code, show_runs, summary_document
     from fleet.cli.progress import watching
-    from fleet.run.regrade import regrade
+    from fleet.engine.regrade import regrade
 
     with watching() as listen:
         done = regrade(run, suite, out, label, endpoint, listen)

@@ -23,8 +23,9 @@ def command(
     """
     from fleet.cli.outcome import show_runs
     from fleet.cli.progress import watching
-    from fleet.run.resume import resume
+    from fleet.engine.resume import resume
+    from fleet.results.stored import locate_all
 
     with watching() as listen:
-        finished = [resume(run, out, endpoint, listen) for run in runs]
+        finished = [resume(folder, out, endpoint, listen) for run in runs for folder in locate_all(run, out)]
     raise typer.Exit(show_runs(finished, json))

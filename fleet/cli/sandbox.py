@@ -12,8 +12,8 @@ import typer
 from fleet.cli.output import InventoryPath, Json, PrivateKey, User, console, plain, print_json, say
 
 if TYPE_CHECKING:
-    from fleet.cluster.manage import Outcome
     from fleet.hosts.ansible import Ansible
+    from fleet.sandbox.proxmox.manage import Outcome
 
 _HELP = """Manage the Proxmox containers in which untrusted work runs.
 
@@ -51,7 +51,7 @@ def up(
       fleet sandbox up --adopt --vmids 205
     """
     with _session(vmids, inventory, user, private_key) as (chosen, ansible):
-        from fleet.cluster import manage
+        from fleet.sandbox.proxmox import manage
 
         agree = (lambda names: yes or _ask(names)) if adopt else None
         outcomes = manage.with_machines(manage.bring_up, chosen, ansible, _text(private_key), say, agree)
@@ -73,7 +73,7 @@ def reset(
       fleet sandbox reset --vmids 205
     """
     with _session(vmids, inventory, user, private_key) as (chosen, ansible):
-        from fleet.cluster import manage
+        from fleet.sandbox.proxmox import manage
 
         outcomes = manage.with_machines(manage.reset, chosen, ansible, _text(private_key), say)
     _show(outcomes, json)
@@ -88,7 +88,7 @@ def status(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = Fa
       fleet sandbox status --json
     """
     with _session(vmids, inventory) as (chosen, ansible):
-        from fleet.cluster import manage
+        from fleet.sandbox.proxmox import manage
 
         rows = manage.statuses(chosen, ansible.inventory())
     if json:
@@ -115,7 +115,7 @@ def down(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = Fals
       fleet sandbox down --vmids 205-206
     """
     with _session(vmids, inventory) as (chosen, ansible):
-        from fleet.cluster import manage
+        from fleet.sandbox.proxmox import manage
 
         outcomes = manage.take_down(chosen, ansible.inventory())
     _show(outcomes, json)

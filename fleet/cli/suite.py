@@ -103,7 +103,7 @@ def check(
 def _check_one(path: Path, selection: "Selection") -> dict[str, Any]:
     from fleet.errors import InputError
     from fleet.modalities import load_suite
-    from fleet.modalities.weakness import find_weaknesses
+    from fleet.validate.cases import validate_cases
 
     try:
         suite = load_suite(path)
@@ -111,13 +111,15 @@ def _check_one(path: Path, selection: "Selection") -> dict[str, Any]:
         faults = [{"case": None, "problem": line} for line in str(error).split("\n")]
         return {"suite": str(path), "modality": None, "cases": None, "problems": faults}
     if suite.modality == "task":
-        from fleet.run.task_proof import prove
+        from fleet.validate.tasks import validate_tasks
 
-        problems = [{"case": proof.task, "problem": proof.problem} for proof in prove(path, selection) if proof.problem]
+        problems = [
+            {"case": proof.task, "problem": proof.problem} for proof in validate_tasks(path, selection) if proof.problem
+        ]
     else:
-        from fleet.run.code_proof import find_code_weaknesses
+        from fleet.validate.code import validate_code
 
-        problems = [found.model_dump() for found in (*find_weaknesses(suite), *find_code_weaknesses(suite, selection))]
+        problems = [found.model_dump() for found in (*validate_cases(suite), *validate_code(suite, selection))]
     return {"suite": str(path), "modality": suite.modality, "cases": len(suite.cases), "problems": problems}
 
 
@@ -137,7 +139,7 @@ def add(
       fleet suite add latest receipt-2 --to regressions.json
     """
     from fleet.analysis import open_run
-    from fleet.analysis.regression import add_case
+    from fleet.analysis.add_case.from_row import add_case
 
     added = add_case(open_run(run, out), agent, case, to).id
     if json:

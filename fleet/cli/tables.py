@@ -10,7 +10,7 @@ from rich.text import Text
 
 from fleet.analysis.wording import counted
 from fleet.cli.output import console, plain
-from fleet.report import board
+from fleet.report import leaderboard as board
 from fleet.report.sheet import Column, Sheet
 from fleet.results.stored import Run
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from fleet.cluster import guests
-from fleet.cluster.credentials import HOW_TO_SET, is_configured
+from fleet.cluster.api.credentials import HOW_TO_SET, is_configured
 from fleet.cluster.guests import Guest
 from fleet.cluster.roster import Entry, Roster, entry_of
 from fleet.cluster.transport import node_host, pct_vars, uses_pct
@@ -15,11 +15,11 @@ from fleet.hosts.inventory import Inventory, Target
 from fleet.results.config import Selection
 
 if TYPE_CHECKING:
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class Host:
     name: str
     vmid: int | None
     vars: Mapping[str, Any]
@@ -29,7 +29,7 @@ class Found:
     is_sandbox: bool = False
 
 
-def find_hosts(selection: Selection, inventory: Inventory) -> list[Found]:
+def find_hosts(selection: Selection, inventory: Inventory) -> list[Host]:
     """Reads only. One host's trouble is its `problem`; bad input, or no Proxmox for any host, is raised."""
     if sum(map(bool, (selection.vmids, selection.hosts, selection.local))) > 1:
         raise InputError("Choose agents in one way only: --vmids, --hosts or --local.")
@@ -40,11 +40,11 @@ def find_hosts(selection: Selection, inventory: Inventory) -> list[Found]:
     sandboxes = {*roster.sandboxes, *selection.sandboxes} - set(roster.agents)
     agents = [entry for entry in entries if entry.vmid not in sandboxes]
     found = {host.name: host for host in _locate(agents, by_vmid=bool(selection.vmids))}
-    return [found.get(entry.name) or Found(entry.name, entry.vmid, entry.vars, is_sandbox=True) for entry in entries]
+    return [found.get(entry.name) or Host(entry.name, entry.vmid, entry.vars, is_sandbox=True) for entry in entries]
 
 
-def _local(entry: Entry) -> Found:
-    return Found(entry.name, None, entry.vars, Target(entry.name, {"ansible_connection": "local"}))
+def _local(entry: Entry) -> Host:
+    return Host(entry.name, None, entry.vars, Target(entry.name, {"ansible_connection": "local"}))
 
 
 def _chosen(selection: Selection, inventory: Inventory, roster: Roster) -> list[Entry]:
@@ -74,8 +74,8 @@ def _as_listed(entry: Entry) -> Target | None:
     return None
 
 
-def _locate(entries: list[Entry], by_vmid: bool) -> list[Found]:
-    listed = [Found(entry.name, entry.vmid, entry.vars, _as_listed(entry)) for entry in entries]
+def _locate(entries: list[Entry], by_vmid: bool) -> list[Host]:
+    listed = [Host(entry.name, entry.vmid, entry.vars, _as_listed(entry)) for entry in entries]
     unplaced = [host for host in listed if host.target is None]
     if unplaced and not is_configured():
         first = unplaced[0]
@@ -96,13 +96,13 @@ def _locate(entries: list[Entry], by_vmid: bool) -> list[Found]:
     except OutageError as error:
         if len(unplaced) == len(listed):
             raise
-        return [host if host.target else Found(host.name, host.vmid, host.vars, problem=str(error)) for host in listed]
+        return [host if host.target else Host(host.name, host.vmid, host.vars, problem=str(error)) for host in listed]
     if unplaced and not seen:
         raise InputError(guests.hidden(proxmox, "any guest"))
     return for_each(lambda entry: _ask(proxmox, seen, entry), entries)
 
 
-def _ask(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Found:
+def _ask(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Host:
     target = _as_listed(entry)
     try:
         if target is None:
@@ -111,8 +111,8 @@ def _ask(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Found:
             _require_running(proxmox, guest)
     except OutageError as error:
         if target is None or isinstance(error, HostLost):
-            return Found(entry.name, entry.vmid, entry.vars, problem=str(error))
-    return Found(entry.name, entry.vmid, entry.vars, target)
+            return Host(entry.name, entry.vmid, entry.vars, problem=str(error))
+    return Host(entry.name, entry.vmid, entry.vars, target)
 
 
 def _require_running(proxmox: "Proxmox", guest: Guest) -> None:

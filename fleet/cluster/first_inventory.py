@@ -16,7 +16,7 @@ from fleet.cluster.waiting import for_each
 from fleet.errors import InputError, OutageError
 
 if TYPE_CHECKING:
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
 Kind = Literal["running", "stopped", "unreachable", "virtual machine", "template", "sandbox"]
 _GROUPS = ("all", "ungrouped", "agents", "sandboxes", "localhost")

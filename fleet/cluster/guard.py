@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from fleet.cluster import guests, holders
-from fleet.cluster.faults import ProxmoxError, remedy
+from fleet.cluster.api.errors import ProxmoxError, remedy
 from fleet.cluster.guests import Config, Guest
 from fleet.cluster.notes import ADOPTED, MADE, SANDBOX, read_notes
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost, InputError
 
 if TYPE_CHECKING:
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
 LOCK_S = 90.0
 CREATION_S = 1800.0

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 
-from fleet.cluster.credentials import read_credentials
-from fleet.cluster.faults import ProxmoxError
+from fleet.cluster.api.credentials import read_credentials
+from fleet.cluster.api.errors import ProxmoxError
 from fleet.errors import HostLost
 
 if TYPE_CHECKING:
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
 _INNER_INTERFACE = re.compile(r"lo$|docker|br-|veth|virbr|lxcbr|lxdbr|cni|flannel|cali|podman|tailscale|wg|tun|zt")
 
@@ -58,7 +58,7 @@ class Stopped(HostLost):
 
 def connect(read_tries: int = 2) -> "Proxmox":
     credentials = read_credentials()
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
     return Proxmox(credentials, read_tries)
 

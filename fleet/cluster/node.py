@@ -13,7 +13,7 @@ import paramiko
 from paramiko.hostkeys import HostKeyEntry
 
 from fleet.errors import HostLost
-from fleet.hosts.shell import Completed
+from fleet.hosts.connection import Completed
 
 CONNECT_S = 10
 SILENCE_S = 20

@@ -3,32 +3,32 @@
 import secrets
 import shlex
 
-from fleet.cluster.discovery import Found
+from fleet.agents.profile import profile_of
+from fleet.cluster.discovery import Host
 from fleet.doctor.findings import Notebook
+from fleet.engine.probe import choose_model, list_models
 from fleet.errors import FleetError, InputError
-from fleet.hosts.link import Link
-from fleet.hosts.runner import Runner
-from fleet.run.agents import profile_of
-from fleet.run.preflight import choose_model, list_models
+from fleet.hosts.ansible_connection import AnsibleConnection
+from fleet.hosts.runner_client import RunnerClient
 from fleet.wire.endpoint import Endpoint
 
 
-def check_agent(notes: Notebook, host: Found, link: Link, endpoint: str | None, model: str | None) -> None:
+def check_agent(notes: Notebook, host: Host, link: AnsibleConnection, endpoint: str | None, model: str | None) -> None:
     def log_in() -> str:
         return f"answers as {link.run('id -un', timeout=30).stdout.decode(errors='replace').strip()[-40:]}"
 
     if not notes.passes("login", log_in):
         return
-    runner = Runner(link, f"doctor-{secrets.token_hex(4)}")
+    runner = RunnerClient(link, f"doctor-{secrets.token_hex(4)}")
     try:
-        if notes.passes("python", lambda: f"Python {runner.greet()['python']}"):
+        if notes.passes("python", lambda: f"Python {runner.handshake()['python']}"):
             _check_profile(notes, host, link, runner, endpoint, model)
     finally:
         runner.clean()
 
 
 def _check_profile(
-    notes: Notebook, host: Found, link: Link, runner: Runner, url: str | None, model: str | None
+    notes: Notebook, host: Host, link: AnsibleConnection, runner: RunnerClient, url: str | None, model: str | None
 ) -> None:
     try:
         profile, endpoint = profile_of(host.vars, url, model)
@@ -45,17 +45,17 @@ def _check_profile(
         )
 
 
-def _find_command(link: Link, program: str) -> str:
+def _find_command(link: AnsibleConnection, program: str) -> str:
     if link.run(f"command -v {shlex.quote(program)}").code:
         raise InputError(f"{program} is not on its PATH. Install it, or give its full path in fleet_command.")
     return f"{program} is installed"
 
 
-def _check_endpoint(notes: Notebook, runner: Runner, endpoint: Endpoint, model: str | None) -> None:
+def _check_endpoint(notes: Notebook, runner: RunnerClient, endpoint: Endpoint, model: str | None) -> None:
     listed: list[str] = []
 
     def reach() -> str:
-        listed.extend(list_models(runner, endpoint)[1])
+        listed.extend(list_models(runner, endpoint))
         return f"{endpoint.url} answers"
 
     if not notes.passes("endpoint", reach):

@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from functools import partial
 
-from fleet.cluster import guests, sandboxes
-from fleet.cluster.credentials import is_configured
-from fleet.cluster.discovery import Found, find_hosts
+from fleet.cluster import guests
+from fleet.cluster.api.credentials import is_configured
+from fleet.cluster.discovery import Host, find_hosts
 from fleet.cluster.waiting import for_each
 from fleet.doctor.agents import check_agent
 from fleet.doctor.findings import Finding, Notebook
 from fleet.doctor.sandboxes import check_bubblewrap, check_in_proxmox, check_inside
 from fleet.errors import FleetError, InputError
 from fleet.hosts.ansible import Ansible
+from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.inventory import Inventory, Target
-from fleet.hosts.link import Link
 from fleet.results.config import Selection
+from fleet.sandbox.proxmox import acquire as sandboxes
 
 
 class Checkup:
     def __init__(self, selection: Selection, endpoint: str | None, model: str | None) -> None:
         self._selection, self._endpoint, self._model = selection, endpoint, model
         self._books: list[Notebook] = []
-        self._visits: list[tuple[Target, Callable[[Link], None]]] = []
+        self._visits: list[tuple[Target, Callable[[AnsibleConnection], None]]] = []
 
     def run(self, ansible: Ansible) -> list[Finding]:
         self._check_proxmox()
@@ -58,7 +59,7 @@ class Checkup:
         elif notes.passes("connection", reach):
             notes.passes("token", see)
 
-    def _plan_agents(self, inventory: Inventory) -> list[Found]:
+    def _plan_agents(self, inventory: Inventory) -> list[Host]:
         try:
             hosts = find_hosts(self._selection, inventory)
         except FleetError as error:
@@ -73,7 +74,7 @@ class Checkup:
                 self._visits.append((host.target, visit))
         return hosts
 
-    def _plan_sandboxes(self, vmids: tuple[int, ...], inventory: Inventory, hosts: list[Found]) -> None:
+    def _plan_sandboxes(self, vmids: tuple[int, ...], inventory: Inventory, hosts: list[Host]) -> None:
         if not vmids:
             check_bubblewrap(self._book("Sandboxes"))
             return

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from fleet.cluster import guests
-from fleet.cluster.declaration import Declaration
-from fleet.cluster.making import DEFAULT_BRIDGE, DEFAULT_STORAGE, recipe_for
-from fleet.cluster.sandboxes import Request
-from fleet.cluster.survey import survey
 from fleet.errors import InputError
+from fleet.sandbox.proxmox.acquire import Request
+from fleet.sandbox.proxmox.creation import DEFAULT_BRIDGE, DEFAULT_STORAGE, recipe_for
+from fleet.sandbox.proxmox.declaration import Declaration
+from fleet.sandbox.proxmox.survey import survey
 
 if TYPE_CHECKING:
-    from fleet.cluster.client import Proxmox
+    from fleet.cluster.api.client import Proxmox
 
 TO_RESET = ("VM.Audit", "VM.PowerMgmt", "VM.Snapshot", "VM.Config.Options", "VM.Config.CPU", "VM.Config.Memory")
 TO_MAKE = ("VM.Allocate", "VM.Config.Network")

@@ -1,15 +1,15 @@
 """Checking sandboxes without leasing, starting or resetting them."""
 
-from fleet.cluster.declaration import Declaration
-from fleet.cluster.login import Login
-from fleet.cluster.manage import status_of
-from fleet.cluster.sandboxes import Request, target_of
 from fleet.doctor.findings import Notebook
 from fleet.doctor.rights import check_rights
 from fleet.errors import FleetError, InputError
+from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.inventory import Target
-from fleet.hosts.link import Link
-from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.bubblewrap.machine import local_machines
+from fleet.sandbox.proxmox.acquire import Request, target_of
+from fleet.sandbox.proxmox.declaration import Declaration
+from fleet.sandbox.proxmox.login import Login
+from fleet.sandbox.proxmox.manage import status_of
 
 
 def check_in_proxmox(notes: Notebook, asked: Request, one: Declaration) -> Target | None:
@@ -32,7 +32,7 @@ def check_in_proxmox(notes: Notebook, asked: Request, one: Declaration) -> Targe
     return target_of(one, asked.seen[one.vmid], asked.seen, asked.guard.proxmox.credentials)
 
 
-def check_inside(notes: Notebook, asked: Request, one: Declaration, link: Link) -> None:
+def check_inside(notes: Notebook, asked: Request, one: Declaration, link: AnsibleConnection) -> None:
     def log_in() -> str:
         Login(asked.guard.proxmox, one, link).wait(asked.seen[one.vmid], patience=0)
         return "answers as root"

@@ -5,12 +5,23 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
-from fleet.analysis.variables import counted_among
+from fleet.analysis.gate.variables import counted_among
 from fleet.errors import InputError
 from fleet.results.config import Settings, TaskAgent
 from fleet.suite.documents import read_document
-from fleet.suite.draft import explain
-from fleet.suite.scalars import Amount, Count, Filled, JsonObject, Numeric, Part, Text, Texts, as_list, as_text
+from fleet.suite.raw import explain
+from fleet.suite.scalars import (
+    Amount,
+    Count,
+    JsonObject,
+    NonEmptyStr,
+    Numeric,
+    SuiteRecord,
+    Text,
+    Texts,
+    as_list,
+    as_text,
+)
 from fleet.suite.spelling import near_miss
 from fleet.wire.endpoint import parse_endpoint
 
@@ -18,10 +29,10 @@ _PARAMETERS = {"temperature", "max_tokens", "top_p", "seed"}
 _OTHER_NAMES = {"suite": "suites", "candidate": "change", "qc_commands": "qc", "id": "name"}
 
 Words = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
-Vmids = Annotated[Filled, BeforeValidator(lambda value: ",".join(str(as_text(item)) for item in as_list(value)))]
+Vmids = Annotated[NonEmptyStr, BeforeValidator(lambda value: ",".join(str(as_text(item)) for item in as_list(value)))]
 
 
-def _renamed(fields: Any, model: type[Part], names: dict[str, str]) -> Any:
+def _renamed(fields: Any, model: type[SuiteRecord], names: dict[str, str]) -> Any:
     if not isinstance(fields, dict):
         raise ValueError("must be an object, such as {model: qwen3-8b}")
     found = {}
@@ -37,18 +48,18 @@ def _renamed(fields: Any, model: type[Part], names: dict[str, str]) -> Any:
     return found
 
 
-class Overrides(Part):
+class Overrides(SuiteRecord):
     """Parts of a profile, with or without the inventory's `fleet_` prefix. What is left out is the inventory's."""
 
-    model: Filled | None = None
+    model: NonEmptyStr | None = None
     system_prompt: Text | None = None
     params: JsonObject = Field(default_factory=dict)
     command: Words | None = None
     setup: Text | None = None
     version_command: Words | None = None
     live: bool | None = None
-    endpoint: Filled | None = None
-    api_key_env: Filled | None = None
+    endpoint: NonEmptyStr | None = None
+    api_key_env: NonEmptyStr | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -65,13 +76,13 @@ class Overrides(Part):
         return self.given() | ({"endpoint": parse_endpoint(self.endpoint).url} if self.endpoint else {})
 
 
-class Budget(Part):
+class Budget(SuiteRecord):
     max_cost_per_pass: Amount | None = None
 
 
-class Plan(Part):
-    name: Filled
-    hypothesis: Filled
+class Plan(SuiteRecord):
+    name: NonEmptyStr
+    hypothesis: NonEmptyStr
     suites: Annotated[Texts, Field(min_length=1)]
     baseline: Overrides = Overrides()
     change: Overrides
@@ -82,9 +93,9 @@ class Plan(Part):
         Budget()
     )
 
-    inventory: Filled | None = None
+    inventory: NonEmptyStr | None = None
     vmids: Vmids | None = None
-    hosts: Filled | None = None
+    hosts: NonEmptyStr | None = None
     local: Annotated[Count, Field(le=128)] | None = None
     sandboxes: Vmids | None = None
 
@@ -97,9 +108,9 @@ class Plan(Part):
     agent: TaskAgent | None = None
     max_steps: Annotated[Count, Field(le=10_000)] | None = None
     max_task_tokens: Count | None = None
-    judge_model: Filled | None = None
-    stt_model: Filled | None = None
-    vision_model: Filled | None = None
+    judge_model: NonEmptyStr | None = None
+    stt_model: NonEmptyStr | None = None
+    vision_model: NonEmptyStr | None = None
 
     @model_validator(mode="before")
     @classmethod

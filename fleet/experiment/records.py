@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.scores import is_p0, timed_out
 from fleet.analysis.taxonomy import CATEGORIES
-from fleet.analysis.verdict import Verdict
 from fleet.experiment.stored import EXPERIMENT, VERDICT, Stored
 from fleet.files import write_atomic
 from fleet.results.rows import Row, TaskRow

@@ -10,10 +10,13 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from fleet.analysis.gate import gate
-from fleet.analysis.verdict import Verdict
+from fleet.analysis.gate.evaluate import gate
+from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.wording import some
 from fleet.cluster.ranges import parse_vmids
+from fleet.engine.bench import bench
+from fleet.engine.options import Arm, BenchOptions, Listener, Message, unheard
+from fleet.engine.resume import resume
 from fleet.errors import InputError, Interrupted
 from fleet.experiment.plan import Plan, read_plan
 from fleet.experiment.records import Arms, file_name, write_records, write_verdict
@@ -23,11 +26,8 @@ from fleet.modalities import load_suite
 from fleet.report.html import write_report
 from fleet.results.config import Selection
 from fleet.results.stored import RESULTS, Run, load, load_config, newest_first, result_path
-from fleet.run.bench import bench
-from fleet.run.options import Arm, BenchOptions, Listener, Note, unheard
-from fleet.run.resume import resume
-from fleet.run.task_proof import prove
 from fleet.suite.shipped import find_suite
+from fleet.validate.tasks import validate_tasks
 
 
 @dataclass(frozen=True)
@@ -169,8 +169,8 @@ def _selection(plan: Plan, folder: Path, given: Selection) -> Selection:
 
 def _unsound(tasks: list[Path], selection: Selection, on_event: Listener) -> Iterator[str]:
     for suite in tasks:
-        on_event(Note(f"Proving that in {suite.name} the oracle scores 1 and doing nothing scores 0."))
-        for proof in prove(suite, selection, on_event):
+        on_event(Message(f"Proving that in {suite.name} the oracle scores 1 and doing nothing scores 0."))
+        for proof in validate_tasks(suite, selection, on_event):
             if proof.problem:
                 yield f"The task {proof.task} cannot measure an agent: {proof.problem}. Mend it, or leave it out."
 

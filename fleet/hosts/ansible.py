@@ -15,9 +15,9 @@ from typing import Any, Self
 
 from fleet.errors import InputError, OutageError
 from fleet.files import shipped
+from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
 from fleet.hosts.inventory import Inventory, InventoryHost, Target
-from fleet.hosts.link import Link
 from fleet.hosts.session_folder import SSH_SOCKETS, session_folder
 
 MOST_HOSTS = 512
@@ -56,7 +56,7 @@ class Ansible:
             if not key.is_file():
                 raise InputError(f"There is no SSH key at {key}. Check --private-key.")
             self._overrides |= {"ansible_ssh_private_key_file": str(key), "ansible_private_key_file": str(key)}
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, AnsibleConnection] = {}
         self._parser: socket.socket | None = None
         self._parsed: Future[dict[str, Any]] = Future()
         self._output: list[str] = []
@@ -91,12 +91,12 @@ class Ansible:
         hosts = {name: InventoryHost(name, tuple(h["groups"]), h["vars"]) for name, h in parsed["hosts"].items()}
         return Inventory(hosts, tuple(parsed["matched"]), parsed["group_vars"])
 
-    def connect(self, targets: Sequence[Target]) -> dict[str, Link]:
+    def connect(self, targets: Sequence[Target]) -> dict[str, AnsibleConnection]:
         """Start a worker for each target. A connection is made by the first command that needs it."""
         self.inventory()
         if len(targets) > MOST_HOSTS:
             raise InputError(f"{len(targets)} hosts are more than the {MOST_HOSTS} that one run can hold.")
-        self._links = {target.name: Link(target) for target in targets}
+        self._links = {target.name: AnsibleConnection(target) for target in targets}
         assert self._parser
         with contextlib.suppress(OSError):
             send(self._parser, {"targets": [{**asdict(t), "vars": {**t.vars, **self._overrides}} for t in targets]})

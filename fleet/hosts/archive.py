@@ -29,7 +29,7 @@ def zipapp() -> bytes:
     package = Path(agent_runner.__file__).parent
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        sources = {f"agent_runner/{path.name}": path.read_bytes() for path in sorted(package.glob("*.py"))}
+        sources = {str(path.relative_to(package.parent)): path.read_bytes() for path in sorted(package.rglob("*.py"))}
         for name, source in {"__main__.py": b"import agent_runner.__main__\n", **sources}.items():
             archive.writestr(zipfile.ZipInfo(name), source, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()

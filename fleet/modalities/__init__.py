@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from fleet.errors import InputError
-from fleet.results.config import Settings
-from fleet.suite.draft import Draft, read_draft
+from fleet.results.config import FORMAT_VERSION, Settings
 from fleet.suite.model import Suite
+from fleet.suite.raw import RawSuite, read_raw_suite
 from fleet.suite.shipped import find_suite
 
 if TYPE_CHECKING:
     from fleet.modalities.base import Modality
     from fleet.modalities.from_file import FileModality
 
-GRADING_VERSION = 1
+GRADING_VERSION = 2
 """Raised whenever a change to a built-in check can change a verdict."""
 
 # Each modality that suite files can have, and the fields that give it away. The first that fits is taken.
@@ -29,12 +29,15 @@ _TELLTALES = {
 _ANSWER_CHECKS = ("expected_", "forbidden_", "exact_match", "regex_match", "json_schema", "tool_call", "code", "judge")
 
 
-def load_suite(name_or_path: str | Path) -> Suite[Any]:
-    """A suite file, a shipped suite's name, a BEIR folder or a folder of Harbor tasks. Raises `InputError`."""
+def load_suite(name_or_path: str | Path, format_version: int = FORMAT_VERSION) -> Suite[Any]:
+    """A suite file, a shipped suite's name, a BEIR folder or a folder of Harbor tasks. Raises `InputError`.
+
+    A run's frozen suite is loaded with the `format_version` of that run.
+    """
     path = find_suite(name_or_path)
     if path.is_dir():
         return _load_folder(path)
-    draft = read_draft(path)
+    draft = read_raw_suite(path)
     return _file_modality(_modality_of(draft)).load(draft)
 
 
@@ -63,7 +66,7 @@ def _file_modality(name: str) -> type["FileModality[Any, Any]"]:
     return cast("type[FileModality[Any, Any]]", _modality(name))
 
 
-def _modality_of(draft: Draft) -> str:
+def _modality_of(draft: RawSuite) -> str:
     if draft.modality is not None:
         name = str(draft.modality).strip().lower()
         name = "inference" if name in ("text", "chat") else name
@@ -84,7 +87,7 @@ def _load_folder(path: Path) -> Suite[Any]:
         from fleet.modalities.beir import load_beir
 
         return load_beir(path)
-    from fleet.tasks.load import is_task_folder, load_tasks
+    from fleet.tasks.format.load import is_task_folder, load_tasks
 
     if is_task_folder(path):
         return load_tasks(path)

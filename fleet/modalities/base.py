@@ -8,11 +8,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, Row, RowError
+from fleet.results.summary import Measure
 from fleet.sandbox.work import SandboxWork
 from fleet.suite.model import Case, Suite
 from fleet.wire.evidence import Evidence
 from fleet.wire.reply import Reply
-from fleet.wire.requests import HttpRequest, Language
+from fleet.wire.requests import CodeRequest, HttpRequest, Language
 
 CaseT = TypeVar("CaseT", bound=Case)
 
@@ -63,7 +64,7 @@ class Modality(ABC, Generic[CaseT]):
     def describe(self, case: CaseT) -> Mapping[str, Any]:
         """The row's fields that follow from the case alone, such as `prompt`; also used for error rows."""
 
-    def foresee(self, attempts: Sequence[Evidence]) -> None:
+    def prepare_batch(self, attempts: Sequence[Evidence]) -> None:
         """A look at the attempts that are about to be graded, for work that is quicker done together. Never raises."""
         return
 
@@ -82,6 +83,14 @@ class Modality(ABC, Generic[CaseT]):
     def languages(self) -> frozenset[Language]:
         """The interpreters that grading needs in a sandbox."""
         return frozenset()
+
+    def sandbox_probes(self) -> Mapping[str, CodeRequest]:
+        """Code that must exit with 0 in a sandbox before the run, by the id of a case that depends on it."""
+        return {}
+
+    def measures(self) -> Measure:
+        """What this run's pass rate stands for."""
+        return "quality"
 
     def conclude(self, folder: Path, agent: str, rows: Iterable[Row]) -> None:
         """Write anything more that belongs in the run folder, before its manifest is made."""

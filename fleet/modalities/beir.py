@@ -8,8 +8,8 @@ from fleet.errors import InputError
 from fleet.modalities.embeddings import EmbeddingsCase, EmbeddingsOptions
 from fleet.suite.assets import Assets
 from fleet.suite.documents import json_lines, read_document, read_text
-from fleet.suite.draft import Draft, digest_of
 from fleet.suite.model import Suite
+from fleet.suite.raw import RawSuite, digest_of
 
 _OPTIONS = "fleet.json"
 
@@ -32,7 +32,7 @@ def load_beir(folder: Path) -> Suite[EmbeddingsCase]:
         raise InputError(f"{qrels} marks no document as relevant.")
 
     header = {"skip_own_id": True, **header, "corpus": list(_records(corpus))}
-    draft = Draft(folder, "embeddings", header, cases, Assets(folder))
+    draft = RawSuite(folder, "embeddings", header, cases, Assets(folder))
     options, parsed = draft.options(EmbeddingsOptions, EmbeddingsCase), draft.parse(EmbeddingsCase)
     # Published sets judge a few documents that they lack, so only a total mismatch is refused.
     if {document.id for document in options.corpus}.isdisjoint(name for case in parsed for name in case.relevant):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fleet.checks.table import CheckedCase
-from fleet.suite.scalars import Amount, Count, Filled, JsonObject, Text, as_list, as_text
+from fleet.suite.scalars import Amount, Count, JsonObject, NonEmptyStr, Text, as_list, as_text
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -33,7 +33,7 @@ def text_of(message: dict[str, Any]) -> str:
 
 
 class InferenceCase(CheckedCase):
-    prompt: Filled | None = None
+    prompt: NonEmptyStr | None = None
     system: Text | None = None
     messages: Annotated[tuple[Annotated[dict[str, Any], AfterValidator(_message)], ...], BeforeValidator(as_list)] = ()
     tools: Annotated[tuple[Annotated[dict[str, Any], AfterValidator(_tool)], ...], BeforeValidator(as_list)] = ()

@@ -16,9 +16,9 @@ from fleet.modalities.retrieval import Index, Vectors, measure, read_vectors
 from fleet.record import Record
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, EmbeddingsRow, Row
-from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
-from fleet.suite.scalars import Count, Filled, Text, as_list, as_text
+from fleet.suite.raw import FileCase, Options, RawSuite
+from fleet.suite.scalars import Count, NonEmptyStr, Text, as_list, as_text
 from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.reply import Reply
 from fleet.wire.requests import HttpRequest
@@ -31,7 +31,7 @@ def _grades(given: Any) -> Any:
 
 
 class Document(Record):
-    id: Filled = Field(validation_alias=AliasChoices("id", "_id"))
+    id: NonEmptyStr = Field(validation_alias=AliasChoices("id", "_id"))
     text: Text
     title: Text | None = None
 
@@ -42,11 +42,11 @@ class Document(Record):
 
 
 class EmbeddingsCase(FileCase):
-    query: Filled
+    query: NonEmptyStr
     relevant: Annotated[
         dict[str, Count],
         Field(min_length=1),
-        BeforeValidator(_grades, json_schema_input_type=list[Filled] | Filled | dict[str, int]),
+        BeforeValidator(_grades, json_schema_input_type=list[NonEmptyStr] | NonEmptyStr | dict[str, int]),
     ]
 
 
@@ -90,7 +90,7 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
 
     @classmethod
     def complete(
-        cls, draft: Draft, cases: list[EmbeddingsCase], options: EmbeddingsOptions
+        cls, draft: RawSuite, cases: list[EmbeddingsCase], options: EmbeddingsOptions
     ) -> Sequence[EmbeddingsCase]:
         ids = {document.id for document in options.corpus}
         for case in cases:
@@ -163,7 +163,7 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
             raise Ungraded("garbage", f"The reply for the query {error}.") from None
         return index, query
 
-    def foresee(self, attempts: Sequence[Evidence]) -> None:
+    def prepare_batch(self, attempts: Sequence[Evidence]) -> None:
         """One query costs a pass over all of the index's memory, and so do hundreds together."""
         queries = []
         for evidence in attempts:

@@ -8,12 +8,11 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic.json_schema import models_json_schema
 
-from fleet.errors import InputError
 from fleet.modalities.base import Grade, Modality
 from fleet.results.config import Profile, Settings
 from fleet.results.rows import CheckOutcome, Row
-from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
+from fleet.suite.raw import FileCase, Options, RawSuite
 from fleet.wire.evidence import Ungraded
 
 CaseT = TypeVar("CaseT", bound=FileCase)
@@ -33,19 +32,13 @@ _CHAT_ONLY = frozenset(
 class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
     case_type: ClassVar[type[Any]]
     options_type: ClassVar[type[Any]] = Options
-    takes_commands: ClassVar[bool] = False
 
     def __init__(self, suite: Suite[CaseT], profile: Profile, settings: Settings, scratch: Path) -> None:
         super().__init__(suite, profile, settings, scratch)
         self.options: OptionsT = suite.options
-        if profile.command and not self.takes_commands:
-            raise InputError(
-                f"An agent with fleet_command takes text and gives text, so it cannot sit the {self.name} suite "
-                f"{suite.path.name}. Leave it out with --hosts or --vmids, or give it a fleet_model instead."
-            )
 
     @classmethod
-    def load(cls, draft: Draft) -> Suite[CaseT]:
+    def load(cls, draft: RawSuite) -> Suite[CaseT]:
         options = draft.options(cls.options_type, cls.case_type)
         return draft.finish(cls.name, cls.complete(draft, draft.parse(cls.case_type, cls.extensions), options), options)
 
@@ -55,7 +48,7 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         return ()
 
     @classmethod
-    def complete(cls, draft: Draft, cases: list[CaseT], options: OptionsT) -> Sequence[CaseT]:
+    def complete(cls, draft: RawSuite, cases: list[CaseT], options: OptionsT) -> Sequence[CaseT]:
         """The final cases, once they have been checked against the suite's own fields."""
         return cases
 

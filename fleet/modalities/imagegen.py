@@ -20,9 +20,9 @@ from fleet.modalities.vision import image_part, sample_image
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, ImagegenRow, Row
 from fleet.suite.assets import decode_image
-from fleet.suite.draft import FileCase, Options
 from fleet.suite.model import Suite
-from fleet.suite.scalars import Amount, Count, Filled, Numeric, Part, as_list
+from fleet.suite.raw import FileCase, Options
+from fleet.suite.scalars import Amount, Count, NonEmptyStr, Numeric, SuiteRecord, as_list
 from fleet.wire.chat import read_answer
 from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.requests import CHAT, HttpRequest, Media
@@ -33,9 +33,9 @@ _BLANK_DEVIATION = 2
 """In levels out of 255: above what compression adds to one flat colour."""
 
 
-class Question(Part):
-    question: Filled
-    expected: Filled = "yes"
+class Question(SuiteRecord):
+    question: NonEmptyStr
+    expected: NonEmptyStr = "yes"
 
     @model_validator(mode="before")
     @classmethod
@@ -62,8 +62,8 @@ class Question(Part):
 
 
 class ImagegenCase(FileCase):
-    prompt: Filled
-    size: Filled | None = None
+    prompt: NonEmptyStr
+    size: NonEmptyStr | None = None
     steps: Count | None = None
     seed: Annotated[int, Numeric] | None = None
     questions: Annotated[tuple[Question, ...], BeforeValidator(as_list)] = ()
@@ -78,7 +78,7 @@ class ImagegenCase(FileCase):
 
 
 class ImagegenOptions(Options):
-    vision_model: Filled | None = None
+    vision_model: NonEmptyStr | None = None
 
 
 class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):

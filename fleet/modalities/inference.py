@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 from fleet.checks import plugins
 from fleet.checks.base import Finding
-from fleet.checks.code import check_code
+from fleet.checks.code import check_code, import_probe
 from fleet.checks.judge import JudgeCheck, check_judge, judge_request
 from fleet.checks.table import local_findings
 from fleet.errors import InputError
@@ -15,12 +15,12 @@ from fleet.modalities.chat_case import InferenceCase, text_of
 from fleet.modalities.from_file import FileModality
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, InferenceRow, Row, RowError
-from fleet.suite.draft import Options
 from fleet.suite.model import Suite
-from fleet.suite.scalars import Filled
+from fleet.suite.raw import Options
+from fleet.suite.scalars import NonEmptyStr
 from fleet.wire.chat import Answer, read_answer
 from fleet.wire.evidence import Evidence
-from fleet.wire.requests import CHAT, HttpRequest, Language
+from fleet.wire.requests import CHAT, CodeRequest, HttpRequest, Language
 
 CaseT = TypeVar("CaseT", bound=InferenceCase)
 
@@ -30,7 +30,7 @@ _TRUNCATED = RowError(kind="truncated", message="The answer was cut off at the t
 
 
 class ChatOptions(Options):
-    judge_model: Filled | None = None
+    judge_model: NonEmptyStr | None = None
 
 
 class ChatModality(FileModality[CaseT, ChatOptions]):
@@ -58,8 +58,6 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         ]
 
     def warm_up(self) -> HttpRequest | None:
-        if self.profile.command:
-            return None
         body = self._body(self._system(None, [{"role": "user", "content": self.warm_up_content(_WARM_UP)}]), {})
         body["max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"] = 16
         return HttpRequest(CHAT, body)
@@ -128,7 +126,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         elif answer.finish_reason == "content_filter":
             findings["answer"] = Finding(False, "a content filter cut the answer off")
         if evidence and case.code:
-            findings["code"] = check_code(case.code, "" if limit else answer.text, evidence)
+            findings["code"] = check_code(case.code, case.question(), "" if limit else answer.text, evidence)
         if evidence and case.judge and not limit and all(finding.passed for finding in findings.values()):
             model = _judge_model(case.judge, self.options, self.settings)
             asked = case.conversation() if case.messages else case.prompt
@@ -149,15 +147,15 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
         offered = {case.id for case in self.suite.cases if case.tools and case.tool_call}
-        if not offered or self.profile.command:
-            return {}
         called = [
             bool(row.tool_calls)
             for row in rows
-            if isinstance(row, InferenceRow) and row.id in offered and row.status != "error"
+            if isinstance(row, InferenceRow) and row.id in offered and (row.finish_reason or row.tool_calls)
         ]
-        metrics: Metrics = {"native_tool_call_rate": sum(called) / len(called) if called else None}
-        if called and not any(called):
+        if not called:  # Only a chat reply has a finish reason, and only a chat reply can hold a native tool call.
+            return {}
+        metrics: Metrics = {"native_tool_call_rate": sum(called) / len(called)}
+        if not any(called):
             metrics["note"] = "No reply held a native tool call. The server's chat template may be dropping the tools."
         return metrics
 
@@ -168,11 +166,13 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
     def languages(self) -> frozenset[Language]:
         return frozenset(case.code.language for case in self.suite.cases if case.code)
 
+    def sandbox_probes(self) -> Mapping[str, CodeRequest]:
+        return {case.id: probe for case in self.suite.cases if case.code and (probe := import_probe(case.code))}
+
 
 class InferenceModality(ChatModality[InferenceCase]):
     name: ClassVar[ModalityName] = "inference"
     case_type = InferenceCase
-    takes_commands = True
 
 
 def _judge_model(check: JudgeCheck, options: ChatOptions, settings: Settings) -> str:

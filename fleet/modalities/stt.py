@@ -12,8 +12,8 @@ from fleet.results.config import ModalityName
 from fleet.results.rows import CheckOutcome, Row, SttRow
 from fleet.suite import audio
 from fleet.suite.assets import Asset, AudioFile
-from fleet.suite.draft import FileCase, Options
-from fleet.suite.scalars import Amount, Filled, Text
+from fleet.suite.raw import FileCase, Options
+from fleet.suite.scalars import Amount, NonEmptyStr, Text
 from fleet.wire.evidence import Evidence
 from fleet.wire.requests import HttpRequest
 
@@ -22,7 +22,7 @@ class SttCase(FileCase):
     audio: AudioFile
     reference: Text
     max_wer: Amount = 0.2
-    language: Filled | None = None
+    language: NonEmptyStr | None = None
 
 
 class _Upload(NamedTuple):

@@ -10,12 +10,12 @@ from fleet.results.config import Profile, Settings
 from fleet.results.rows import Row, RowError
 from fleet.sandbox.work import SandboxWork
 from fleet.suite.model import Suite
-from fleet.tasks.agents import BASH_TOOL, ShellAgent, agent_for
 from fleet.tasks.facts import TrialFacts, Usage
-from fleet.tasks.layout import TRAJECTORY, write_job
-from fleet.tasks.task import TaskCase
-from fleet.tasks.trial import Trial
-from fleet.tasks.verdict import headline, judge
+from fleet.tasks.format.task import TaskCase
+from fleet.tasks.trial.agents import BASH_TOOL, ShellAgent, agent_for
+from fleet.tasks.trial.layout import TRAJECTORY, write_job
+from fleet.tasks.trial.run import Trial
+from fleet.tasks.verdict import grade_trial, headline
 from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.requests import CHAT, HttpRequest
 
@@ -46,7 +46,7 @@ class TaskModality(Modality[TaskCase]):
         facts = TrialFacts.model_validate(evidence.replies[0].body)
         if facts.checksum != case.checksum:
             raise Ungraded("changed", "the task has changed since this trial, whose sandbox is gone. Run it again")
-        verdict = judge(case.task, facts)
+        verdict = grade_trial(case.task, facts)
         fields = _fields(facts)
         fields["rewards"] = verdict.rewards
         lost = [path for path in fields["trajectories"] if not (evidence.folder / path).is_file()]

@@ -11,9 +11,9 @@ from fleet.modalities.from_file import FileModality, grade_of, graded, mean, ref
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, Row, TtsRow
 from fleet.suite import audio
-from fleet.suite.draft import Draft, FileCase, Options
 from fleet.suite.model import Suite
-from fleet.suite.scalars import Amount, Filled, Texts
+from fleet.suite.raw import FileCase, Options, RawSuite
+from fleet.suite.scalars import Amount, NonEmptyStr, Texts
 from fleet.wire.evidence import Evidence
 from fleet.wire.requests import HttpRequest
 
@@ -21,16 +21,16 @@ _SHORTEST_SPEECH_S = 0.1
 
 
 class TtsCase(FileCase):
-    prompt: Filled
-    voice: Filled | None = None
+    prompt: NonEmptyStr
+    voice: NonEmptyStr | None = None
     voices: Texts = ()
-    language: Filled | None = None
+    language: NonEmptyStr | None = None
     max_wer: Amount | None = None
 
 
 class TtsOptions(Options):
     voices: Texts = ("alloy",)
-    stt_model: Filled | None = None
+    stt_model: NonEmptyStr | None = None
 
 
 class TtsModality(FileModality[TtsCase, TtsOptions]):
@@ -47,7 +47,7 @@ class TtsModality(FileModality[TtsCase, TtsOptions]):
             raise InputError(f'{suite.path}, case {case.id}: "max_wer" needs the suite\'s "stt_model" or --stt-model.')
 
     @classmethod
-    def complete(cls, draft: Draft, cases: list[TtsCase], options: TtsOptions) -> Sequence[TtsCase]:
+    def complete(cls, draft: RawSuite, cases: list[TtsCase], options: TtsOptions) -> Sequence[TtsCase]:
         crossed: dict[str, TtsCase] = {}
         for case in cases:
             voices = (case.voice,) if case.voice else case.voices or options.voices

@@ -17,7 +17,7 @@ from fleet.modalities.inference import ChatModality
 from fleet.results.config import ModalityName
 from fleet.results.rows import Row, VisionRow
 from fleet.suite.assets import Asset, ImageFile
-from fleet.suite.scalars import Amount, Filled, as_list
+from fleet.suite.scalars import Amount, NonEmptyStr, as_list
 from fleet.wire.chat import Answer
 from fleet.wire.requests import Media
 
@@ -27,7 +27,7 @@ _Images = Annotated[tuple[ImageFile, ...], BeforeValidator(as_list, json_schema_
 class VisionCase(InferenceCase):
     image: _Images = ()
     images: _Images = ()
-    reference: Filled | None = None
+    reference: NonEmptyStr | None = None
     max_cer: Amount | None = None
 
     @model_validator(mode="after")

@@ -12,12 +12,12 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined, Template
 from pydantic_core import to_json
 
-from fleet.analysis.compare import compare
+from fleet.analysis.compare.build import compare
 from fleet.files import atomic
 from fleet.report import payload
 from fleet.report.attachments import BUDGET, MIB, Attachments
-from fleet.report.chapter import Chapter
 from fleet.report.sections import sections
+from fleet.report.suite_section import SuiteSection
 from fleet.results.stored import Run
 
 _PAGE = Path(__file__).with_name("page")
@@ -38,7 +38,7 @@ def export(runs: Sequence[Run], scratch: Path | None = None) -> Generator[bytes,
     with tempfile.TemporaryFile(dir=scratch) as spool:
         copying = [replace(run, rows=payload.copied_rows(i, run, spool, attachments)) for i, run in enumerate(runs)]
         comparison = compare(copying, disagreements=False)
-        chapters = [Chapter(suite, [run.summary for run in runs]) for suite in comparison.suites]
+        chapters = [SuiteSection(suite, [run.summary for run in runs]) for suite in comparison.suites]
         yield _readable_part(chapters, comparison.warnings, style, script).encode()
         yield payload.element("id", "suites", to_json([payload.outline(chapter, runs) for chapter in chapters]))
         spool.seek(0)
@@ -47,7 +47,7 @@ def export(runs: Sequence[Run], scratch: Path | None = None) -> Generator[bytes,
     yield f"<script>{script}</script>\n</body>\n</html>\n".encode()
 
 
-def _readable_part(chapters: Sequence[Chapter], warnings: Sequence[str], style: str, script: str) -> str:
+def _readable_part(chapters: Sequence[SuiteSection], warnings: Sequence[str], style: str, script: str) -> str:
     laid_out = [(chapter, sections(chapter)) for chapter in chapters]
     if len(chapters) == 1:
         contents = [(f"{section.anchor}-1", section.title) for section in laid_out[0][1]]

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from fleet.analysis.compare import compare
-from fleet.report.chapter import Chapter
+from fleet.analysis.compare.build import compare
 from fleet.report.clipping import clip
 from fleet.report.figures import UNKNOWN
 from fleet.report.sheet import Column, Line, Sheet, sheet
+from fleet.report.suite_section import SuiteSection
 from fleet.results.stored import Run
 
 _MOST_DISAGREEMENTS = 50
@@ -20,11 +20,11 @@ def export(runs: Sequence[Run]) -> Iterator[bytes]:
     comparison = compare(runs)
     blocks = [_bullets(comparison.warnings)]
     for suite in comparison.suites:
-        blocks += _chapter(Chapter(suite, [run.summary for run in runs]))
+        blocks += _chapter(SuiteSection(suite, [run.summary for run in runs]))
     yield ("\n\n".join(filter(None, blocks)) + "\n").encode()
 
 
-def _chapter(chapter: Chapter) -> Iterator[str]:
+def _chapter(chapter: SuiteSection) -> Iterator[str]:
     yield f"## {_text(chapter.suite.suite)}"
     yield " · ".join(f"{name}: {_text(value)}" for name, value in chapter.facts())
     yield _table(chapter.leaderboard)
@@ -42,7 +42,7 @@ def _chapter(chapter: Chapter) -> Iterator[str]:
             yield _table(table)
 
 
-def _disagreements(chapter: Chapter) -> Sheet:
+def _disagreements(chapter: SuiteSection) -> Sheet:
     cases = chapter.suite.disagreements[:_MOST_DISAGREEMENTS]
     columns = (
         Column(name, tuple("{}/{}".format(*case.passes[name]) if name in case.passes else UNKNOWN for case in cases))

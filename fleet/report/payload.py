@@ -10,8 +10,8 @@ from pydantic_core import to_json
 from fleet.analysis.reviews import read_reviews
 from fleet.report import figures
 from fleet.report.attachments import Attachments, Wanted
-from fleet.report.chapter import Chapter
 from fleet.report.clipping import LONGEST_TEXT, clipped
+from fleet.report.suite_section import SuiteSection
 from fleet.results.rows import ImagegenRow, Row, TaskRow, TtsRow
 from fleet.results.stored import Run
 
@@ -62,7 +62,7 @@ def files(attachments: Attachments) -> Iterator[bytes]:
         yield element("data-file", json.dumps(key), document)
 
 
-def outline(chapter: Chapter, runs: Sequence[Run]) -> dict[str, Any]:
+def outline(chapter: SuiteSection, runs: Sequence[Run]) -> dict[str, Any]:
     """Which rows belong to which of a suite's agents, and the figures that the charts are drawn from."""
     return {
         "modality": chapter.suite.modality,

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from fleet.report.board import has_partial_rewards
-from fleet.report.chapter import LONGEST_SHEET, Chapter
+from fleet.report.leaderboard import has_partial_rewards
 from fleet.report.sheet import Sheet
+from fleet.report.suite_section import LONGEST_SHEET, SuiteSection
 
 
 class Exhibit(NamedTuple):
@@ -22,7 +22,7 @@ class Section(NamedTuple):
     """What the page's script draws here."""
 
 
-def sections(chapter: Chapter) -> list[Section]:
+def sections(chapter: SuiteSection) -> list[Section]:
     """The leaderboard is always first."""
     pairs = len(chapter.suite.differences)
     every = f"The first {LONGEST_SHEET} of {pairs:,} pairs" if pairs > LONGEST_SHEET else "Every pair, case by case"

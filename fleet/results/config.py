@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fleet.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 ModalityName = Literal["inference", "vision", "embeddings", "stt", "tts", "imagegen", "task"]
 TaskAgent = Literal["shell", "command", "oracle", "nop"]
@@ -25,6 +25,8 @@ class Profile(Record):
     setup: str | None = None
     version_command: tuple[str, ...] | None = None
     api_key_env: str = "FLEET_API_KEY"
+    reasoning_tokens: int = Field(8192, ge=0)
+    """What a model that reasons may spend on that, on top of a case's `max_tokens`."""
 
 
 class Agent(Record):
@@ -35,12 +37,21 @@ class Agent(Record):
     profile: Profile
 
 
+class Playbook(Record):
+    """One of the user's own playbooks, given with `--before` or `--after`."""
+
+    when: Literal["before", "after"]
+    path: str
+    sha256: str
+
+
 class Settings(Record):
     """The options that shape a run's requests and rows."""
 
     repeats: int = Field(1, ge=1, le=1000)
     max_retries: int = Field(1, ge=0, le=20)
-    timeout: float = Field(120, gt=0, le=86400)
+    timeout: float | None = Field(None, gt=0, le=86400)
+    """The user's `--timeout`. None leaves the runner's default."""
     concurrency: int | None = Field(None, ge=1, le=1024)
     mix_models: bool = False
     shard: bool = False
@@ -55,6 +66,9 @@ class Settings(Record):
     judge_model: str | None = None
     stt_model: str | None = None
     vision_model: str | None = None
+    cases: tuple[str, ...] | None = None
+    """The ids of the cases that were asked, when the run covers only part of its suite."""
+    playbooks: tuple[Playbook, ...] = ()
 
 
 class Selection(Record):
@@ -80,6 +94,8 @@ class Overrides(Record):
 class RunConfig(Record):
     schema_version: int = FORMAT_VERSION
     run_id: str
+    command_id: str | None = None
+    """Shared by the runs that one command made. Format 1 has none."""
     timestamp: str
     fleet_version: str
     label: str | None = None

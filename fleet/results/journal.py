@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from agent_runner.outcome import LIMITS
+from agent_runner.http.outcome import LIMITS
 from fleet.errors import InputError, Interrupted
 from fleet.wire.reply import Reply
 

@@ -16,7 +16,7 @@ _UNLISTED = (MANIFEST, "reviews.jsonl")
 _LITTER = (".DS_Store", "Thumbs.db")
 
 
-class Entry(Record):
+class ManifestEntry(Record):
     path: str
     """Relative to the run folder. The merged result, which lies beside it, is listed too."""
     sha256: str
@@ -25,12 +25,14 @@ class Entry(Record):
 
 
 class Manifest(Record):
-    files: tuple[Entry, ...]
+    files: tuple[ManifestEntry, ...]
 
 
 def write_manifest(folder: Path) -> None:
     files = _files(folder)
-    entries = tuple(Entry(path=name, sha256=sha256_of(path), bytes=path.stat().st_size) for name, path in files.items())
+    entries = tuple(
+        ManifestEntry(path=name, sha256=sha256_of(path), bytes=path.stat().st_size) for name, path in files.items()
+    )
     write_atomic(folder / MANIFEST, Manifest(files=entries).model_dump_json(indent=1))
 
 

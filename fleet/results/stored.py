@@ -89,6 +89,11 @@ def locate(run: str | Path, out: Path = RESULTS) -> Path:
     )
 
 
+def locate_all(run: str | Path, out: Path = RESULTS) -> list[Path]:
+    """Every run folder that `run` names."""
+    return [locate(run, out)]
+
+
 def newest_first(out: Path) -> Iterator[Path]:
     """The run folders under `out`, by the time at which they were started."""
     for day in sorted(out.glob("????-??-??"), reverse=True):

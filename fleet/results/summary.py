@@ -9,6 +9,7 @@ from fleet.results.config import FORMAT_VERSION, ModalityName, Profile, Settings
 from fleet.results.rows import Row
 
 RunStatus = Literal["complete", "incomplete"]
+Measure = Literal["quality", "valid_output"]
 RowT = TypeVar("RowT", bound=Row)
 
 
@@ -79,6 +80,8 @@ class Wave(Record):
 class Summary(Totals):
     schema_version: int = FORMAT_VERSION
     run_id: str
+    command_id: str | None = None
+    """Shared by the runs that one command made. Format 1 has none."""
     label: str | None = None
     timestamp: str = Field(pattern=r"Z$")
     fleet_version: str
@@ -87,6 +90,8 @@ class Summary(Totals):
     verifier: str
     """Names the grading rules and any grading models. Runs with different verifiers are not comparable."""
     modality: ModalityName
+    measures: Measure = "quality"
+    """`valid_output` when nothing checked the content, so that `pass_rate` only counts well-formed replies."""
     model: str | None
     endpoint: str | None
     settings: Settings

@@ -1,4 +1,4 @@
-"""Running models' code in a sandbox. `agent_runner.code` confines each snippet there."""
+"""Running models' code in a sandbox. `agent_runner.jobs.code` confines each snippet there."""
 
 import secrets
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 
 from fleet.errors import HostLost, InputError
-from fleet.hosts.runner import Batch, Runner
+from fleet.hosts.runner_client import Batch, RunnerClient
 from fleet.sandbox.sandbox import Sandbox
 from fleet.wire.reply import Reply
 from fleet.wire.requests import CodeRequest, Language
@@ -23,7 +23,7 @@ def run_code(
     The faults `deadline` and `too_large` are the code's own failure; any other is an outage. Raises `HostLost`.
     """
     if requests:
-        yield from Runner(sandbox, run_id).run(_batch(requests), stop)
+        yield from RunnerClient(sandbox, run_id).run(_batch(requests), stop)
 
 
 def require_languages(sandbox: Sandbox, languages: Iterable[Language]) -> None:
@@ -32,7 +32,7 @@ def require_languages(sandbox: Sandbox, languages: Iterable[Language]) -> None:
     if not trials:
         return
     was_used = sandbox.used
-    runner = Runner(sandbox, f"check-{secrets.token_hex(4)}")
+    runner = RunnerClient(sandbox, f"check-{secrets.token_hex(4)}")
     try:
         replies = list(runner.run(_batch(trials)))
     except HostLost:

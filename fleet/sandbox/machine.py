@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from fleet.errors import HostLost
-from fleet.hosts.shell import Shell
+from fleet.hosts.connection import Connection
 
 
 class Gone(HostLost):
@@ -14,7 +14,7 @@ class Gone(HostLost):
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class SandboxSpec:
     """What a piece of work asks of its sandbox. None leaves the sandbox as it was declared."""
 
     image: str | None = None
@@ -23,13 +23,13 @@ class Shape:
     memory_mb: int | None = None
 
 
-class Machine(Shell, Protocol):
+class Machine(Connection, Protocol):
     """A throwaway machine. Commands run as its root, and their files and services last until the next reset."""
 
     @property
     def vmid(self) -> int | None: ...
 
-    def reset(self, shape: Shape) -> str:
+    def reset(self, shape: SandboxSpec) -> str:
         """Make it clean and ready in that shape, and name the method used.
 
         Raises `HostLost` if that failed, and `InputError` if it can never take the shape.

@@ -3,7 +3,7 @@
 import secrets
 
 from fleet.errors import HostLost
-from fleet.hosts.shell import Shell
+from fleet.hosts.connection import Connection
 
 # /tmp and /run would be emptied by a mere restart.
 _FOLDER = "/var/lib"
@@ -15,7 +15,7 @@ class Marker:
         self._token = secrets.token_hex(8)
         self._name = f"fleet-marker-{self._token}"
 
-    def plant(self, shell: Shell) -> bool:
+    def plant(self, shell: Connection) -> bool:
         """False if the machine is stopped, or too damaged to take it."""
         command = (
             f"mkdir -p {_FOLDER} && echo > {_FOLDER}/{self._name} && "
@@ -26,7 +26,7 @@ class Marker:
         except HostLost:
             return False
 
-    def check_gone(self, shell: Shell) -> None:
+    def check_gone(self, shell: Connection) -> None:
         """Raises `HostLost` if either is still there, or the machine cannot say."""
         # The brackets keep the search from finding its own command line.
         pattern = f"fleet-marker[-]{self._token}"

@@ -10,11 +10,11 @@ from typing import Literal
 
 from fleet.errors import FleetError, HostLost, InputError, Interrupted
 from fleet.results.cleanup import SandboxReset
-from fleet.sandbox.machine import Machine, Shape
+from fleet.sandbox.machine import Machine, SandboxSpec
 from fleet.sandbox.marker import Marker
 from fleet.sandbox.sandbox import Sandbox
 
-_AS_DECLARED = Shape()
+_AS_DECLARED = SandboxSpec()
 
 
 @dataclass(eq=False)
@@ -23,12 +23,12 @@ class _Slot:
     sandbox: Sandbox
     """What its present or last borrower holds."""
     state: Literal["idle", "lent", "resetting", "broken"] = "idle"
-    shape: Shape | None = None
+    shape: SandboxSpec | None = None
     """The shape in which it is known to be clean. None until its first reset: an earlier run may have been killed."""
     dirty: bool = False
     """Whether this pool has left anything in it."""
     purpose: str = "a failed reset"
-    lent_as: Shape = _AS_DECLARED
+    lent_as: SandboxSpec = _AS_DECLARED
     problem: str = ""
 
 
@@ -58,7 +58,7 @@ class Pool:
                     self._reset_in_background(slot, _AS_DECLARED, "before the first wave")
 
     @contextmanager
-    def fresh(self, purpose: str, shape: Shape = _AS_DECLARED) -> Iterator[Sandbox]:
+    def fresh(self, purpose: str, shape: SandboxSpec = _AS_DECLARED) -> Iterator[Sandbox]:
         """Wait for a clean sandbox. Borrowers are served in the order of asking.
 
         Raises `HostLost` when every sandbox has failed a reset, `InputError` for a shape that cannot be had, and
@@ -90,7 +90,7 @@ class Pool:
                     list(threads.map(self._retire, self._slots))
         return self.resets
 
-    def _take(self, purpose: str, shape: Shape) -> _Slot:
+    def _take(self, purpose: str, shape: SandboxSpec) -> _Slot:
         while True:
             slot = self._claim(shape)
             try:
@@ -106,7 +106,7 @@ class Pool:
             if ready:
                 return slot
 
-    def _claim(self, shape: Shape) -> _Slot:
+    def _claim(self, shape: SandboxSpec) -> _Slot:
         ticket = object()
         with self._changed:
             self._queue.append(ticket)
@@ -131,7 +131,7 @@ class Pool:
             slot.state = state
             self._changed.notify_all()
 
-    def _reset_in_background(self, slot: _Slot, shape: Shape, purpose: str) -> None:
+    def _reset_in_background(self, slot: _Slot, shape: SandboxSpec, purpose: str) -> None:
         def reset() -> None:
             # A shape that cannot be had is reported to the borrower who next asks for it.
             with suppress(InputError):
@@ -152,7 +152,7 @@ class Pool:
         finally:
             slot.machine.close()
 
-    def _reset(self, slot: _Slot, shape: Shape, purpose: str) -> None:
+    def _reset(self, slot: _Slot, shape: SandboxSpec, purpose: str) -> None:
         """Record the outcome, and on failure set `slot.problem`. Raises only `InputError`, for an impossible shape."""
         machine, started, method, problem = slot.machine, time.time(), "none", None
         is_first_start = machine.vmid is None and slot.shape is None and not slot.dirty

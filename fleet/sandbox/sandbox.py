@@ -7,7 +7,7 @@ from shlex import quote
 from typing import Literal
 
 from fleet.errors import HostLost
-from fleet.hosts.shell import Completed
+from fleet.hosts.connection import Completed
 from fleet.sandbox.archive import MAX_ENTRIES, Fetched, pack, unpack
 from fleet.sandbox.machine import Gone, Machine
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fleet.results.config import Agent
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
 from fleet.wire.endpoint import Endpoint
 from fleet.wire.reply import Reply
 
@@ -26,7 +26,7 @@ class WorkContext:
     endpoint: Endpoint | None
     secrets: tuple[str, ...]
     """Values that must appear in no stored file."""
-    fresh: Callable[[Shape], AbstractContextManager["Sandbox"]]
+    fresh: Callable[[SandboxSpec], AbstractContextManager["Sandbox"]]
     """Lends a clean sandbox. Hold one at a time: there may be no second."""
     stop: threading.Event
 

@@ -7,17 +7,17 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 from fleet.record import Record
 
 
-class Spelled(float):
+class FloatLiteral(float):
     """A number that remembers its spelling, so that `1.10` in a text field does not become `1.1`."""
 
     text: str
 
 
-class Bare(str):
+class AmbiguousScalar(str):
     """An unquoted YAML word, such as `no` or `007`, that some readers take for a boolean or a number."""
 
 
-class Part(Record):
+class SuiteRecord(Record):
     """An object inside a case. An unknown field there can only be a mistake."""
 
     model_config = ConfigDict(extra="forbid")
@@ -29,7 +29,7 @@ def read_float(text: str) -> float:
         raise ValueError(f"{text} is not a finite number; put it in quotes if it is text")
     if repr(value) == text:
         return value
-    spelled = Spelled(value)
+    spelled = FloatLiteral(value)
     spelled.text = text
     return spelled
 
@@ -39,7 +39,7 @@ def as_text(value: Any) -> Any:
         return value
     if isinstance(value, bool):
         raise ValueError(f"must be text, not {str(value).lower()}; put it in quotes")
-    if isinstance(value, Spelled):
+    if isinstance(value, FloatLiteral):
         return value.text
     return str(value) if isinstance(value, int | float | str) else value
 
@@ -62,7 +62,7 @@ def _no_boolean(value: Any) -> Any:
 
 def unambiguous(value: Any) -> Any:
     """Refuse unquoted words in free-form JSON, where no field type says whether text was meant."""
-    if isinstance(value, Bare):
+    if isinstance(value, AmbiguousScalar):
         raise ValueError(f"{value} could be text or not; put it in quotes, or write true, false or a plain number")
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         unambiguous(item)
@@ -71,8 +71,10 @@ def unambiguous(value: Any) -> Any:
 
 Numeric = BeforeValidator(_no_boolean)
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float)]
-Filled = Annotated[Text, AfterValidator(_filled)]
-Texts = Annotated[tuple[Filled, ...], BeforeValidator(as_list, json_schema_input_type=list[Filled] | Filled)]
+NonEmptyStr = Annotated[Text, AfterValidator(_filled)]
+Texts = Annotated[
+    tuple[NonEmptyStr, ...], BeforeValidator(as_list, json_schema_input_type=list[NonEmptyStr] | NonEmptyStr)
+]
 Count = Annotated[int, Field(ge=1), Numeric]
 Amount = Annotated[float, Field(ge=0), Numeric]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(unambiguous)]

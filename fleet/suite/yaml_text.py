@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from fleet.errors import InputError
-from fleet.suite.scalars import Bare, read_float
+from fleet.suite.scalars import AmbiguousScalar, read_float
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -114,7 +114,7 @@ def _plain(text: str) -> Any:
         return int(text)
     if _FLOAT.fullmatch(text):
         return read_float(text)
-    return Bare(text) if _DOUBTFUL.fullmatch(text) else text
+    return AmbiguousScalar(text) if _DOUBTFUL.fullmatch(text) else text
 
 
 def parse_yaml(text: str, path: Path, max_depth: int, max_bytes: int) -> Any:

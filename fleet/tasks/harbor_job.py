@@ -15,11 +15,11 @@ from fleet.errors import InputError
 from fleet.record import Record
 from fleet.results.config import Profile, Settings
 from fleet.results.rows import RowError, TaskRow
+from fleet.results.stats import AgentStats
 from fleet.results.stored import Run
 from fleet.results.summary import HostSummary, Summary
-from fleet.results.totals import Tally
-from fleet.tasks.layout import EXCEPTIONS, TRAJECTORY, usage_in
-from fleet.tasks.load import suite_digest
+from fleet.tasks.format.load import suite_digest
+from fleet.tasks.trial.layout import EXCEPTIONS, TRAJECTORY, usage_in
 from fleet.tasks.verdict import AGENT_LIMITS, headline, is_full
 
 RecordT = TypeVar("RecordT", bound=Record)
@@ -117,14 +117,14 @@ def read_job(path: Path) -> Run:
             attempts[trial.task_name] += 1
             found.append(_row(folder, trial, name, attempts[trial.task_name]))
         found += [_unfinished(found[0], n) for n in range(job.n_total_trials // len(agents) - len(own))]
-        tally = Tally()
+        tally = AgentStats()
         for row in found:
             tally.add(row)
         rows += found
         tallies.append(tally)
         hosts.append(_host(name, first, tally))
     summary = Summary(
-        **Tally.of_all(tallies).totals(),
+        **AgentStats.of_all(tallies).totals(),
         run_id=job.id,
         label=path.resolve().name,
         timestamp=job.started_at.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
@@ -200,7 +200,7 @@ def _unfinished(like: TaskRow, number: int) -> TaskRow:
     )
 
 
-def _host(name: str, trial: _Trial, tally: Tally) -> HostSummary:
+def _host(name: str, trial: _Trial, tally: AgentStats) -> HostSummary:
     return HostSummary(
         **tally.totals(),
         **tally.agent_fields(),

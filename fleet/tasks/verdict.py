@@ -8,7 +8,7 @@ from statistics import fmean
 
 from fleet.results.rows import CheckOutcome
 from fleet.tasks.facts import StepFacts, TrialError, TrialFacts, VerifierFacts
-from fleet.tasks.task import Step, Task
+from fleet.tasks.format.task import Step, Task
 from fleet.wire.reply import Fault
 
 Rewards = dict[str, float]
@@ -20,7 +20,7 @@ _LARGEST = 1e100  # Sums of rewards stay finite.
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TrialGrade:
     passed: bool = False
     rewards: Rewards | None = None
     checks: tuple[CheckOutcome, ...] = ()
@@ -30,13 +30,13 @@ class Verdict:
     step_rewards: tuple[Rewards, ...] = ()
 
 
-def judge(task: Task | None, facts: TrialFacts) -> Verdict:
+def grade_trial(task: Task | None, facts: TrialFacts) -> TrialGrade:
     if task is None or facts.problem:
-        return Verdict(error=facts.problem)
+        return TrialGrade(error=facts.problem)
     try:
         verdict = _judge_steps(task, facts.steps)
     except TrialError as error:
-        return Verdict(error=error.fault)
+        return TrialGrade(error=error.fault)
     if facts.missing_evidence:
         message = f"required evidence was not collected: {', '.join(facts.missing_evidence)}"
         return replace(verdict, passed=False, error=Fault(kind="evidence", message=message))
@@ -76,7 +76,7 @@ def read_rewards(verifier: VerifierFacts) -> Rewards:
     raise TrialError("bad_reward", f"reward.{name} must hold {wanted}, but holds {text[:200]!r}")
 
 
-def _judge_steps(task: Task, ran: tuple[StepFacts, ...]) -> Verdict:
+def _judge_steps(task: Task, ran: tuple[StepFacts, ...]) -> TrialGrade:
     graded: list[Rewards] = []
     checks: list[CheckOutcome] = []
     limit = None
@@ -110,7 +110,7 @@ def _judge_steps(task: Task, ran: tuple[StepFacts, ...]) -> Verdict:
     if changes:
         rewards = {key: min(value, 0.0) for key, value in rewards.items()}
     passed = len(graded) == len(task.steps) and is_full(headline(rewards))
-    return Verdict(passed, rewards, tuple(checks), limit, None, tuple(graded))
+    return TrialGrade(passed, rewards, tuple(checks), limit, None, tuple(graded))
 
 
 def _combine(task: Task, graded: list[Rewards]) -> Rewards:

@@ -26,7 +26,7 @@ class Answer:
 
 
 def read_answer(reply: Reply) -> Answer:
-    """The answer in a chat reply or a command's output, which `agent_runner.outcome` has found sound."""
+    """The answer in a chat reply or a command's output, which `agent_runner.http.outcome` has found sound."""
     if reply.stdout is not None:
         return Answer(*split_reasoning(reply.stdout))
     choice = reply.body["choices"][0]

@@ -14,12 +14,16 @@ _ROUTES = ("/chat/completions", "/completions", "/embeddings", "/models")
 
 @dataclass(frozen=True)
 class Dialect:
-    """Found out before the run, by `fleet.run.preflight`."""
+    """Found out before the run, by `fleet.engine.probe`."""
 
     litellm: bool = False
     llama_cpp: bool = False
     refused: frozenset[str] = frozenset()
     """Chat parameters that the model answered with 400."""
+    model_names: tuple[str, ...] = ()
+    """What replies may call the model that was probed. Any other name is another model's answer."""
+    deployment: str | None = None
+    """The LiteLLM deployment that answered the probe."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,8 @@ class Endpoint:
 
     def for_runner(self) -> dict[str, Any]:
         """What the runner needs in order to call it. This holds secrets: it travels on standard input only."""
-        return {"url": self.url, "authorization": self.authorization, "query": self.query, "key": self.key}
+        expected = {"models": self.dialect.model_names, "deployment": self.dialect.deployment}
+        return {"url": self.url, "authorization": self.authorization, "query": self.query, "key": self.key, **expected}
 
 
 def parse_endpoint(text: str, key: str | None = None) -> Endpoint:

@@ -21,6 +21,11 @@ _TOKEN = secrets.token_hex(16)  # Nothing that a user or a model writes can hold
 _PLACE = re.compile(_TOKEN + "([0-9a-f]{64})")
 _RANDOM = {"random": 16}
 _JUNK_CHUNK = ("JUNK\x10\0\0\0", _RANDOM)  # Sixteen bytes that WAV readers skip.
+# Stored journals are keyed by digests of these fields, in this order. A newer field counts only where it is set.
+_FORMAT_1_FIELDS = {
+    HttpRequest: ("route", "json", "form", "model", "save"),
+    CodeRequest: ("language", "code", "test", "timeout_s"),
+}
 
 
 @dataclass
@@ -86,7 +91,12 @@ def prompt_of(request: HttpRequest) -> str:
 
 def digest(request: HttpRequest | CodeRequest) -> str:
     """Equal for requests that ask the same, wherever their media lie."""
-    values = [getattr(request, part.name) for part in fields(request)]
+    original = _FORMAT_1_FIELDS[type(request)]
+    values = [getattr(request, name) for name in original]
+    later = (part for part in fields(request) if part.name not in original)
+    values += [
+        [part.name, getattr(request, part.name)] for part in later if getattr(request, part.name) != part.default
+    ]
     text = json.dumps(values, sort_keys=True, default=lambda media: _content_hash(media.path))
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 

@@ -8,7 +8,7 @@ from fleet.record import Record
 
 
 class Fault(Record):
-    """Why an exchange did not run to its end. `agent_runner.outcome` lists the kinds."""
+    """Why an exchange did not run to its end. `agent_runner.http.outcome` lists the kinds."""
 
     kind: str
     message: str

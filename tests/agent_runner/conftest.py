@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_runner.exchange import MARK
+from agent_runner.rpc import MARK
 
 
 class Handler(BaseHTTPRequestHandler):

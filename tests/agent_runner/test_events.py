@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from agent_runner.events import Stream
+from agent_runner.http.sse import Stream
 from agent_runner.secrets import StreamMask, forms, redact, to_line
 
 

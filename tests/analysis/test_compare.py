@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from fleet.analysis.commands import with_metrics
-from fleet.analysis.compare import compare
+from fleet.analysis.compare.build import compare
+from fleet.analysis.compare.metrics import with_metrics
 from fleet.errors import InputError
 from fleet.results.config import Settings
 from tests.support.runs import make_row, make_run, run_of
@@ -86,7 +86,7 @@ def test_rows_are_walked_once():
 
 
 def test_comparing_does_not_import_numpy():
-    code = "import sys, fleet.analysis.compare, fleet.analysis.gate; sys.exit('numpy' in sys.modules)"
+    code = "import sys, fleet.analysis.compare.build, fleet.analysis.gate.evaluate; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

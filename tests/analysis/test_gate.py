@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from fleet.analysis import open_run
-from fleet.analysis.decision import Checks, Contest
-from fleet.analysis.gate import gate
+from fleet.analysis.gate.decision import Checks, GateInput
+from fleet.analysis.gate.evaluate import gate
 from fleet.analysis.reviews import add_review
 from fleet.errors import InputError
 from fleet.results.config import Settings
@@ -20,7 +20,7 @@ def decide(before, after, *, p0=(0,), old=None, new=None, budget=None):
     def side(answers, fields):
         return [make_run(answers if isinstance(answers, dict) else {"a": answers}, p0=p0, **fields)]
 
-    contest = Contest(side(before, old or {}), side(after, {"profile": NEW, **(new or {})}))
+    contest = GateInput(side(before, old or {}), side(after, {"profile": NEW, **(new or {})}))
     return contest.decide(Checks(max_cost_per_pass=budget))
 
 
@@ -78,7 +78,7 @@ def test_shards_are_pooled_whichever_host_got_a_case():
         rows = [make_row(hosts[index % len(hosts)], f"case-{index}", mark) for index, mark in enumerate(marks)]
         return [run_of(rows, settings=Settings(shard=True), **fields)]
 
-    verdict = Contest(sharded(WEAK, "abc"), sharded(STRONG, "cb", profile=NEW)).decide(Checks())
+    verdict = GateInput(sharded(WEAK, "abc"), sharded(STRONG, "cb", profile=NEW)).decide(Checks())
     assert (verdict.promoted, verdict.cases, verdict.changed_variables) == (True, 20, ("system_prompt",))
 
 
@@ -96,7 +96,7 @@ def test_one_suites_regression_is_not_hidden_by_anothers_gain():
     def side(first, second, **fields):
         return [make_run({"a": first}, **fields), make_run({"a": second}, suite="other.json", **fields)]
 
-    verdict = Contest(side("0" * 60, STRONG), side("1" * 60, WEAK, profile=NEW)).decide(Checks())
+    verdict = GateInput(side("0" * 60, STRONG), side("1" * 60, WEAK, profile=NEW)).decide(Checks())
     assert (verdict.decision, verdict.cases) == ("revert", 80)
     assert "for other.json" in verdict.reasons[0]
 
@@ -243,7 +243,7 @@ def test_identical_noisy_agents_are_rarely_promoted_or_reverted():
         marks = ((a, case, rng.choices("10t", (18 if case < 3 else 3, 1, 1))[0]) for a in "ab" for case in range(25))
         return [replace(shell, rows=[rows[key] for key in marks])]
 
-    verdicts = [Contest(side(), side()).decide(Checks()) for _ in range(400)]
+    verdicts = [GateInput(side(), side()).decide(Checks()) for _ in range(400)]
     assert sum(verdict.promoted for verdict in verdicts) <= 20
     assert sum(verdict.decision == "revert" for verdict in verdicts) <= 20
 

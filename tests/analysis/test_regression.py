@@ -4,7 +4,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from fleet.analysis.regression import add_case
+from fleet.analysis.add_case.from_row import add_case
 from fleet.errors import InputError
 from fleet.files import write_atomic
 from fleet.modalities import load_suite

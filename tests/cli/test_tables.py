@@ -1,8 +1,8 @@
 import pytest
 
-from fleet.analysis.compare import compare
+from fleet.analysis.compare.build import compare
 from fleet.cli.tables import show_run
-from fleet.report.board import entries
+from fleet.report.leaderboard import entries
 from fleet.results.config import Settings
 from tests.support.runs import make_row, make_run, run_of
 

@@ -15,5 +15,6 @@ def boxes(proxmox):
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for name in ("guard.LOCK_S", "lease.RELEASE_S", "machine.BOOT_S", "machine.AWAKE_S"):
-        monkeypatch.setattr(f"fleet.cluster.{name}", 0.5)
+    monkeypatch.setattr("fleet.cluster.guard.LOCK_S", 0.5)
+    for name in ("lease.RELEASE_S", "machine.BOOT_S", "machine.AWAKE_S"):
+        monkeypatch.setattr(f"fleet.sandbox.proxmox.{name}", 0.5)

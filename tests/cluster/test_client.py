@@ -2,7 +2,7 @@ import traceback
 
 import pytest
 
-from fleet.cluster.credentials import read_credentials
+from fleet.cluster.api.credentials import read_credentials
 from fleet.cluster.guests import connect
 from fleet.errors import InputError, OutageError
 
@@ -97,7 +97,7 @@ def test_a_read_is_tried_again_and_garbage_is_never_taken_for_data(proxmox):
 
 
 def test_silence_is_an_outage(proxmox, monkeypatch):
-    monkeypatch.setattr("fleet.cluster.client.READ_S", 0.1)
+    monkeypatch.setattr("fleet.cluster.api.client.READ_S", 0.1)
     proxmox.inject("delay", "version", seconds=0.5, times=None)
     with pytest.raises(OutageError, match="timed out"):
         connect().get("version")

@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 import fleet
-from fleet.cluster.manage import statuses, take_down
 from fleet.errors import HostLost, InputError
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
+from fleet.sandbox.proxmox.manage import statuses, take_down
 from tests.support.cluster import READY, inventory
 
 BOTH = {"a": 205, "b": 206}
@@ -48,7 +48,7 @@ def test_without_an_inventory_this_runs_agents_are_still_safe(proxmox, boxes):
     proxmox.add_container(205, **READY)
     with pytest.raises(InputError, match="is an agent"):
         boxes.one(listed=inventory(), agent_vmids=[205])
-    assert boxes.one(listed=inventory()).reset(Shape()) == "rollback"
+    assert boxes.one(listed=inventory()).reset(SandboxSpec()) == "rollback"
 
 
 def test_a_virtual_machine_is_no_sandbox(proxmox, boxes):
@@ -70,7 +70,7 @@ def test_removing_the_tag_stops_a_run_at_its_next_write(proxmox, boxes):
     del guest.config["tags"]
     before = len(proxmox.writes())
     with pytest.raises(HostLost, match="lacks the tag"):
-        machine.reset(Shape())
+        machine.reset(SandboxSpec())
     machine.close()
     assert len(proxmox.writes()) == before
 
@@ -97,7 +97,7 @@ def test_an_adopted_container_keeps_its_state_and_is_only_stopped(proxmox, boxes
     machine = boxes.one(adopt=lambda _: True)
     machine.bring_up()
     proxmox.backend.disks[205]["file"] = "changed"
-    assert machine.reset(Shape()) == "rollback"
+    assert machine.reset(SandboxSpec()) == "rollback"
     machine.close()
     assert proxmox.backend.disks[205]["file"] == "kept"
     assert set(guest.tags) == {"mine", "fleet-sandbox", "fleet-adopted"}

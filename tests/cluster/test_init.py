@@ -5,10 +5,10 @@ import sys
 import pytest
 import yaml
 
-from fleet.cluster.declaration import declare
 from fleet.cluster.roster import Roster
 from fleet.files import shipped
 from fleet.hosts.ansible import Ansible
+from fleet.sandbox.proxmox.declaration import declare
 from tests.support.cluster import READY
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from fleet.cluster.notes import Claim, Notes, read_notes, write_notes
 from fleet.errors import HostLost, InputError
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
 from tests.support.cluster import READY
 from tests.support.proxmox.client import until
 
@@ -36,7 +36,7 @@ def test_notes_survive_any_text_around_them():
 def test_a_lease_outlives_a_rollback_and_keeps_others_off_until_released(proxmox, boxes):
     proxmox.add_container(205, **READY)
     first = boxes.one()
-    first.reset(Shape())
+    first.reset(SandboxSpec())
     with pytest.raises(InputError, match="is leased to"):
         boxes.one()
     first.close()
@@ -53,7 +53,7 @@ def test_another_machines_lease_holds_until_it_expires(proxmox, boxes):
         boxes.acquire(204, 205)
     assert not proxmox.writes()
     guest.config["description"] = leased_elsewhere(-1)
-    assert boxes.one().reset(Shape()) == "rollback"
+    assert boxes.one().reset(SandboxSpec()) == "rollback"
 
 
 def test_a_dead_holder_on_this_machine_is_replaced_at_once(proxmox, boxes):
@@ -85,7 +85,7 @@ def test_of_controllers_that_race_one_wins(proxmox, boxes, exists):
 
 
 def test_a_lease_is_renewed_unasked(proxmox, boxes, monkeypatch):
-    monkeypatch.setattr("fleet.cluster.lease.RENEW_S", 0.2)
+    monkeypatch.setattr("fleet.sandbox.proxmox.lease.RENEW_S", 0.2)
     proxmox.add_container(205, **READY)
     boxes.one()
     first = claim_on(proxmox)
@@ -96,10 +96,10 @@ def test_a_lease_is_renewed_unasked(proxmox, boxes, monkeypatch):
 def test_a_lost_lease_stops_writes_and_commands(proxmox, boxes):
     guest = proxmox.add_container(205, **READY)
     machine = boxes.one()
-    machine.reset(Shape())
+    machine.reset(SandboxSpec())
     guest.config["description"] = leased_elsewhere(60)
     before = len(proxmox.writes())
-    for attempt in (lambda: machine.reset(Shape()), lambda: machine.run("true")):
+    for attempt in (lambda: machine.reset(SandboxSpec()), lambda: machine.run("true")):
         with pytest.raises(HostLost, match="ann@desk/1 has it now"):
             attempt()
     machine.close()
@@ -107,7 +107,7 @@ def test_a_lost_lease_stops_writes_and_commands(proxmox, boxes):
 
 
 def test_no_command_runs_on_a_lease_that_ran_out_during_a_sleep(proxmox, boxes, monkeypatch):
-    monkeypatch.setattr("fleet.cluster.lease.TERM_S", 0)
+    monkeypatch.setattr("fleet.sandbox.proxmox.lease.TERM_S", 0)
     guest = proxmox.add_container(205, **READY)
     machine = boxes.one()
     machine.run("true")
@@ -147,4 +147,4 @@ def test_an_interruption_during_a_slow_clone_ends_the_command_and_blocks_no_late
         up.send_signal(signal.SIGTERM)
         assert b"Traceback" not in up.stderr.read()
     assert up.returncode == 130
-    assert boxes.one(fleet_template=9000).reset(Shape()) == "clone"
+    assert boxes.one(fleet_template=9000).reset(SandboxSpec()) == "clone"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from fleet.cluster import login
 from fleet.errors import HostLost
-from fleet.hosts.shell import Completed
+from fleet.hosts.connection import Completed
+from fleet.sandbox.proxmox import login
 from tests.support.cluster import READY
 
 

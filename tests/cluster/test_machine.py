@@ -2,9 +2,9 @@
 
 import pytest
 
-from fleet.cluster.manage import take_down
 from fleet.errors import HostLost, InputError, OutageError
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
+from fleet.sandbox.proxmox.manage import take_down
 from tests.support.cluster import READY, inventory
 from tests.support.proxmox.access import ALL_PRIVILEGES
 from tests.support.proxmox.cluster import OSTEMPLATE
@@ -19,7 +19,7 @@ def operations(proxmox):
 def resets_clean(proxmox, machine, shape=None):
     machine.run("true")
     proxmox.backend.disks[machine.vmid]["planted"] = "x"
-    method = machine.reset(shape or Shape())
+    method = machine.reset(shape or SandboxSpec())
     assert "planted" not in proxmox.backend.disks[machine.vmid]
     assert proxmox.running(machine.vmid)
     machine.run("true")
@@ -126,7 +126,7 @@ def test_a_start_that_keeps_failing_fails_the_reset(proxmox, boxes):
     proxmox.add_container(205, **READY)
     proxmox.inject("fail_task", "start", message="startup for container '205' failed", times=None)
     with pytest.raises(HostLost, match="startup for container"):
-        boxes.one().reset(Shape())
+        boxes.one().reset(SandboxSpec())
     assert operations(proxmox).count("start") == 3
 
 
@@ -136,14 +136,14 @@ def test_a_storage_failure_names_the_lock_that_it_leaves(proxmox, boxes):
     machine = boxes.one()
     for _ in range(2):  # The second try does not wait for the lock that the first one left.
         with pytest.raises(HostLost, match=r"thin pool is full.*pct unlock 205"):
-            machine.reset(Shape())
+            machine.reset(SandboxSpec())
 
 
 def test_a_later_zfs_snapshot_is_named_and_kept(proxmox, boxes):
     guest = proxmox.add_container(205, **READY, storage="local-zfs")
     proxmox.take_snapshot(guest, "mine")
     with pytest.raises(HostLost, match="delete the later ones"):
-        boxes.one().reset(Shape())
+        boxes.one().reset(SandboxSpec())
     assert "mine" in guest.snapshots
 
 
@@ -171,7 +171,7 @@ def test_a_template_that_refuses_the_login_gets_a_remedy_and_is_cloned_again_onc
     machine = boxes.one(fleet_template=9000)
     boxes.links["box205"].failure = "box205 is unreachable: SSH refused the login"
     with pytest.raises(HostLost, match="authorized_keys of template 9000"):
-        machine.reset(Shape())
+        machine.reset(SandboxSpec())
     machine.close()
     assert not proxmox.guests[205].snapshots
     proxmox.backend.disks[9000]["authorized_keys"] = KEY
@@ -192,15 +192,15 @@ def test_a_clone_that_was_never_tagged_is_known_by_its_note(proxmox, boxes):
 def test_a_sandbox_without_an_address_is_given_up_on(proxmox, boxes, impatient):
     proxmox.add_container(205, **READY, ip="manual")
     with pytest.raises(HostLost, match="fleet_address"):
-        boxes.one().reset(Shape())
+        boxes.one().reset(SandboxSpec())
 
 
 def test_a_shape_lasts_until_the_next_reset(proxmox, boxes):
     guest = proxmox.add_container(205, **READY)
     machine = boxes.one()
-    machine.reset(Shape(cpus=1.5, memory_mb=2048))
+    machine.reset(SandboxSpec(cpus=1.5, memory_mb=2048))
     assert (guest.config["cores"], float(guest.config["cpulimit"]), guest.config["memory"]) == (2, 1.5, 2048)
-    machine.reset(Shape())
+    machine.reset(SandboxSpec())
     assert guest.config["memory"] == 512 and "cpulimit" not in guest.config
 
 
@@ -217,18 +217,18 @@ def test_images_choose_their_templates(proxmox, boxes):
         ("ubuntu:22.04", "clone", 9000),
         ("fedora", "clone", 9001),
     ]:
-        assert (resets_clean(proxmox, machine, Shape(image)), proxmox.guests[205].origin) == (method, template)
+        assert (resets_clean(proxmox, machine, SandboxSpec(image)), proxmox.guests[205].origin) == (method, template)
     with pytest.raises(InputError, match="fleet_images"):
-        machine.reset(Shape("alpine:3"))
+        machine.reset(SandboxSpec("alpine:3"))
     machine.close()
-    assert boxes.one(**variables).reset(Shape()) == "clone"
+    assert boxes.one(**variables).reset(SandboxSpec()) == "clone"
     assert proxmox.guests[205].origin == 9000
 
 
 def test_nothing_is_destroyed_for_a_template_that_is_missing(proxmox, boxes):
     proxmox.add_container(205, **READY)
     with pytest.raises(InputError, match="no container template 9001"):
-        boxes.one(fleet_template=9000, fleet_images={"fedora": 9001}).reset(Shape("fedora"))
+        boxes.one(fleet_template=9000, fleet_images={"fedora": 9001}).reset(SandboxSpec("fedora"))
     assert not operations(proxmox)
 
 
@@ -236,7 +236,7 @@ def test_an_adopted_sandbox_is_never_replaced_for_an_image(proxmox, boxes):
     proxmox.add_template(9001)
     proxmox.add_container(205, **READY | {"tags": "fleet-sandbox;fleet-adopted"})
     with pytest.raises(InputError, match="adopted"):
-        boxes.one(fleet_template=9000, fleet_images={"fedora": 9001}).reset(Shape("fedora"))
+        boxes.one(fleet_template=9000, fleet_images={"fedora": 9001}).reset(SandboxSpec("fedora"))
     assert not operations(proxmox)
 
 
@@ -246,9 +246,9 @@ def test_a_host_key_is_forgotten_only_when_the_container_is_made(proxmox, boxes)
     machine = boxes.one(fleet_template=9000, fleet_images={"fedora": 9001})
     known_hosts = boxes.held[0].containers[0].known_hosts
     known_hosts.write_text("a key")
-    machine.reset(Shape())
+    machine.reset(SandboxSpec())
     assert known_hosts.exists()
-    machine.reset(Shape("fedora"))
+    machine.reset(SandboxSpec("fedora"))
     assert not known_hosts.exists()
 
 

@@ -6,13 +6,13 @@ import sys
 import pytest
 import yaml
 
-from fleet.cluster.manage import take_down
-from fleet.cluster.sandboxes import request
 from fleet.doctor.rights import check_rights
 from fleet.errors import InputError
 from fleet.files import shipped
 from fleet.results.config import Selection
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
+from fleet.sandbox.proxmox.acquire import request
+from fleet.sandbox.proxmox.manage import take_down
 from tests.support.cluster import Sandboxes, inventory
 from tests.support.endpoint import ScriptedEndpoint
 
@@ -87,7 +87,7 @@ def test_the_documented_rights_are_enough(proxmox, documented):
     assert "has the rights" in rights(documented)
     machine = Sandboxes(proxmox).one(listed=documented)
     machine.bring_up()
-    assert machine.reset(Shape(cpus=1, memory_mb=256)) == "rollback"
+    assert machine.reset(SandboxSpec(cpus=1, memory_mb=256)) == "rollback"
     machine.close()
     assert take_down((), documented)[0].done == "destroyed"
 

@@ -5,8 +5,8 @@ from itertools import groupby
 import pytest
 
 from fleet.errors import InputError
-from fleet.experiment.climb import climb, experiments_in
 from fleet.experiment.running import finish_experiment, run_experiment
+from fleet.experiment.series import climb, experiments_in
 from fleet.files import write_atomic
 from tests.support.endpoint import Say, ScriptedEndpoint
 

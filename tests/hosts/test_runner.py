@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from agent_runner.exchange import MARK
+from agent_runner.rpc import MARK
 from fleet.errors import HostLost
 from fleet.hosts.archive import zipapp
-from fleet.hosts.runner import Batch, Runner
-from fleet.hosts.shell import Completed
+from fleet.hosts.connection import Completed
+from fleet.hosts.runner_client import Batch, RunnerClient
 from fleet.wire.endpoint import parse_endpoint
 from tests.support.endpoint import Say, ScriptedEndpoint
 
@@ -34,7 +34,7 @@ class Here:
 @pytest.fixture
 def runner_on():
     made = []
-    yield lambda shell: made.append(Runner(shell, secrets.token_hex(8))) or made[-1]
+    yield lambda shell: made.append(RunnerClient(shell, secrets.token_hex(8))) or made[-1]
     assert all(runner.clean().clean and not Path(runner.folder).exists() for runner in made)
 
 
@@ -44,7 +44,7 @@ def test_the_runner_fits_in_64_kib():
 
 def test_a_cut_connection_is_tried_again_and_nothing_runs_twice(runner_on, tmp_path):
     runner = runner_on(Here(cut={2}))
-    runner.greet()
+    runner.handshake()
     jobs = [{"key": str(n), "kind": "command", "argv": ["sh", "-c", f"echo {n} >> {tmp_path}/ran"]} for n in range(3)]
     assert [reply.key for reply in runner.run(Batch(jobs))] == ["0", "1", "2"]
     assert (tmp_path / "ran").read_text().split() == ["0", "1", "2"]
@@ -73,12 +73,12 @@ def test_large_files_go_there_once_and_come_back_whole(runner_on, tmp_path):
 
 
 def test_a_work_folder_that_others_can_read_is_refused():
-    runner = Runner(Here(), secrets.token_hex(8))
+    runner = RunnerClient(Here(), secrets.token_hex(8))
     Path(runner.folder).mkdir()
     Path(runner.folder).chmod(0o755)
     try:
         with pytest.raises(HostLost, match="not private"):
-            runner.greet()
+            runner.handshake()
     finally:
         Path(runner.folder).rmdir()
 
@@ -93,5 +93,5 @@ def test_a_host_cannot_choose_what_is_written_or_where(tmp_path, name, complaint
             return Completed(0, MARK + b"{}\n" + zlib.compress(line), "")
 
     with pytest.raises(HostLost, match=complaint):
-        list(Runner(Liar(), "id").run(Batch([]), artifacts=tmp_path / "a" / "b"))
+        list(RunnerClient(Liar(), "id").run(Batch([]), artifacts=tmp_path / "a" / "b"))
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]

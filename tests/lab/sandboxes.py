@@ -7,10 +7,10 @@ from pathlib import Path
 
 import yaml
 
-from fleet.cluster.sandboxes import acquire
 from fleet.hosts.ansible import Ansible
 from fleet.results.config import Selection
 from fleet.sandbox.pool import Pool
+from fleet.sandbox.proxmox.acquire import acquire
 
 
 def write_inventory(folder, transport="ssh", agents=None, sandboxes=None):

@@ -1,6 +1,5 @@
 import pytest
 
-from fleet.errors import InputError
 from fleet.modalities.vision import character_errors
 from fleet.results.config import Profile
 from tests.support.endpoint import ScriptedEndpoint
@@ -33,11 +32,6 @@ def test_a_model_that_knows_half_of_a_shipped_suite_scores_half(tmp_path, name):
 def test_the_vision_warm_up_holds_an_image(tmp_path):
     with ScriptedEndpoint(text_only=["scripted"]) as server, pytest.raises(AssertionError, match="not supported"):
         send(server, sit(tmp_path, "vision-ocr").warm_up(), tmp_path)
-
-
-def test_a_command_cannot_sit_a_suite_with_media(tmp_path):
-    with pytest.raises(InputError, match="fleet_command"):
-        sit(tmp_path, "tts-basic", Profile(command=("agent",)))
 
 
 def test_a_server_that_drops_tools_is_pointed_out(tmp_path):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from fleet.analysis.compare import compare
+from fleet.analysis.compare.build import compare
 from fleet.analysis.reviews import add_review
 from fleet.results.config import Settings
 from fleet.results.rows import CheckOutcome, RowError

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from fleet.results.row_buffer import RowBuffer
 from fleet.results.rows import Row
-from fleet.results.spool import Spool
 
 
 def test_a_write_that_fails_half_way_spoils_no_other_row(tmp_path, monkeypatch):
@@ -16,7 +16,7 @@ def test_a_write_that_fails_half_way_spoils_no_other_row(tmp_path, monkeypatch):
         write(descriptor, data[:3], offset)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    spool = Spool(Row, tmp_path)
+    spool = RowBuffer(Row, tmp_path)
     monkeypatch.setattr(spool, "tally", SimpleNamespace(add=lambda _: None))
     spool.add(0, row(b"first"))
     with monkeypatch.context() as patch, pytest.raises(OSError, match=tmp_path.name):

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.bubblewrap.machine import local_machines
 
 
 @pytest.fixture(scope="session")

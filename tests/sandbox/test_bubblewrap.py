@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 
 from fleet.errors import HostLost, InputError
-from fleet.sandbox import interpreters, launch
-from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.bubblewrap import interpreters, launch
+from fleet.sandbox.bubblewrap.machine import local_machines
 from fleet.sandbox.code import require_languages
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
 from fleet.sandbox.sandbox import Sandbox
 from tests.support.conformance import snippet
 
@@ -26,7 +26,7 @@ def start(make_machines):
 
     def start(**shape):
         machines.extend(make_machines(1))
-        machines[-1].reset(Shape(**shape))
+        machines[-1].reset(SandboxSpec(**shape))
         return Sandbox(machines[-1])
 
     yield start
@@ -93,8 +93,8 @@ def test_commands_reach_this_machines_loopback(start):
 def test_it_dies_with_its_controller(make_machines):
     word = f"706.{secrets.randbelow(10**9)}"
     script = (
-        "from fleet.sandbox.bubblewrap import *\n"
-        f"(machine,) = local_machines(1); machine.reset(Shape()); machine.run('setsid sleep {word} & wait')"
+        "from fleet.sandbox.bubblewrap.machine import *\n"
+        f"(machine,) = local_machines(1); machine.reset(SandboxSpec()); machine.run('setsid sleep {word} & wait')"
     )
     with subprocess.Popen([sys.executable, "-c", script]) as controller:
         started = soon(lambda: processes_named(word))
@@ -193,7 +193,7 @@ def test_checking_languages_calls_for_no_reset(start):
 def test_without_overlays_code_works_and_tasks_are_refused(start, monkeypatch):
     # An older kernel is imitated by asking for a kind of file system that does not exist.
     files = launch.sources()
-    monkeypatch.setitem(files, "inside/furnish.py", files["inside/furnish.py"].replace(b'"overlay"', b'"absent"'))
+    monkeypatch.setitem(files, "inside/rootfs.py", files["inside/rootfs.py"].replace(b'"overlay"', b'"absent"'))
     assert snippet(start(), "print(6 * 7)").stdout == "42\n"
     with pytest.raises(InputError, match=r"Linux 5\.11"):
         start(image="debian:12")
@@ -203,8 +203,8 @@ def test_a_mount_inside_usr_is_seen_and_does_not_stop_tasks(make_machines):
     if os.geteuid():
         pytest.skip("needs root")
     script = (
-        "from fleet.sandbox.bubblewrap import *\n"
-        "(machine,) = local_machines(1); machine.reset(Shape('debian'))\n"
+        "from fleet.sandbox.bubblewrap.machine import *\n"
+        "(machine,) = local_machines(1); machine.reset(SandboxSpec('debian'))\n"
         "print(machine.run('touch /usr/bin/new /usr/share/doc/new && ls /usr/share/doc').stdout)"
     )
     mounted = 'mount -t tmpfs none /usr/share/doc && touch /usr/share/doc/mounted && exec "$@"'

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fleet.errors import HostLost, InputError, Interrupted
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
 from fleet.sandbox.pool import Pool
 
 
@@ -45,7 +45,7 @@ def build(make_machines):
 
 
 def work(pool, purpose="work", **shape):
-    with pool.fresh(purpose, Shape(**shape)) as sandbox:
+    with pool.fresh(purpose, SandboxSpec(**shape)) as sandbox:
         assert sandbox.run("mkdir /srv/mine").code == 0
         return sandbox.name
 
@@ -160,4 +160,4 @@ def test_an_impossible_shape_costs_no_sandbox(build):
     work(pool, cpus=1)
     work(pool, cpus=1)
     pool.close()
-    assert machine.shapes == [Shape(cpus=1)] * 3
+    assert machine.shapes == [SandboxSpec(cpus=1)] * 3

@@ -1,10 +1,10 @@
 """Inventories without Ansible, and links to the containers of the in-memory Proxmox, which run nothing."""
 
-from fleet.cluster.sandboxes import acquire
 from fleet.errors import HostLost
+from fleet.hosts.connection import Completed
 from fleet.hosts.inventory import Inventory, InventoryHost
-from fleet.hosts.shell import Completed
 from fleet.results.config import Selection
+from fleet.sandbox.proxmox.acquire import acquire
 
 READY = {"tags": "fleet-sandbox;fleet-made", "snapshots": ["fleet-clean"]}
 

@@ -7,7 +7,7 @@ import pytest
 
 from fleet.errors import HostLost
 from fleet.sandbox.code import require_languages, run_code
-from fleet.sandbox.machine import Shape
+from fleet.sandbox.machine import SandboxSpec
 from fleet.wire.requests import CodeRequest
 from tests.support.snippets import passed, requests_of, verdicts_of
 
@@ -111,7 +111,7 @@ class Resets:
             assert [reset.verified for reset in pool.resets if reset.purpose == "after first"] == [True]
 
     def test_cpus_and_memory_are_honoured(self, pool):
-        with pool.fresh("small", Shape(cpus=1, memory_mb=150)) as sandbox:
+        with pool.fresh("small", SandboxSpec(cpus=1, memory_mb=150)) as sandbox:
             assert sandbox.run("nproc").stdout == b"1\n"
             hog = "python3 -c 'import time; held = b\"x\" * ({} << 20); time.sleep({})'"
             assert sandbox.run(hog.format(20, 0.3)).code == 0

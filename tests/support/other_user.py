@@ -5,8 +5,8 @@ import os
 import threading
 
 from fleet.errors import FleetError
-from fleet.sandbox.bubblewrap import local_machines
-from fleet.sandbox.launch import sources
+from fleet.sandbox.bubblewrap.launch import sources
+from fleet.sandbox.bubblewrap.machine import local_machines
 
 NOBODY = 65534
 

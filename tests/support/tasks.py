@@ -8,11 +8,11 @@ from textwrap import dedent
 
 from fleet.results.config import Agent, Profile, Settings
 from fleet.sandbox.work import WorkContext
-from fleet.tasks.agents import agent_for
 from fleet.tasks.facts import TrialFacts
-from fleet.tasks.load import load_tasks
-from fleet.tasks.trial import Trial
-from fleet.tasks.verdict import Verdict, judge
+from fleet.tasks.format.load import load_tasks
+from fleet.tasks.trial.agents import agent_for
+from fleet.tasks.trial.run import Trial
+from fleet.tasks.verdict import TrialGrade, grade_trial
 
 OFFLINE = '[environment]\nnetwork_mode = "no-network"\nworkdir = "/app"\n'
 
@@ -40,7 +40,7 @@ def write_task(folder, toml=OFFLINE, dockerfile="", solve="touch done", test="te
 @dataclass
 class Tried:
     facts: TrialFacts
-    verdict: Verdict
+    verdict: TrialGrade
     folder: Path
 
     def json(self, name):
@@ -69,4 +69,4 @@ def try_task(pool, task, agent="oracle", endpoint=None, profile=None, **options)
     facts = TrialFacts.model_validate(
         Trial(case, agent_for(profile, settings), settings, task.parent).perform(context).body
     )
-    return Tried(facts, judge(case.task, facts), run / facts.trial)
+    return Tried(facts, grade_trial(case.task, facts), run / facts.trial)

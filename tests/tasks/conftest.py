@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.bubblewrap.machine import local_machines
 from fleet.sandbox.pool import Pool
 from tests.support.tasks import try_task, write_task
 

@@ -4,8 +4,8 @@ import pytest
 
 from fleet.errors import InputError
 from fleet.suite.freeze import freeze
-from fleet.tasks.dockerfile import Copy, Run
-from fleet.tasks.load import is_task_folder, load_tasks
+from fleet.tasks.format.dockerfile import Copy, Run
+from fleet.tasks.format.load import is_task_folder, load_tasks
 from tests.support.tasks import OFFLINE, write_task
 
 

@@ -5,12 +5,12 @@ import shutil
 
 import pytest
 
+from fleet.engine.bench import bench
+from fleet.engine.options import BenchOptions
 from fleet.errors import InputError
 from fleet.results.config import Selection, Settings
-from fleet.run.bench import bench
-from fleet.run.options import BenchOptions
-from fleet.run.task_proof import prove
 from fleet.tasks.harbor_job import is_job, read_job
+from fleet.validate.tasks import validate_tasks
 from tests.support.tasks import write_task
 
 
@@ -18,7 +18,7 @@ def test_the_proof_names_each_unsound_task(tmp_path):
     write_task(tmp_path / "tasks/sound")
     write_task(tmp_path / "tasks/lax", test="true")
     write_task(tmp_path / "tasks/unsolved", solve="true")
-    proofs = {proof.task: proof for proof in prove(tmp_path / "tasks")}
+    proofs = {proof.task: proof for proof in validate_tasks(tmp_path / "tasks")}
     assert (proofs["sound"].oracle, proofs["sound"].nop, proofs["sound"].problem) == (1, 0, None)
     assert proofs["lax"].problem == "doing nothing scores 1, not 0"
     assert proofs["unsolved"].problem.startswith("the oracle scores 0, not 1")

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from fleet.sandbox.bubblewrap import local_machines
+from fleet.sandbox.bubblewrap.machine import local_machines
 from fleet.sandbox.pool import Pool
 from tests.support.other_user import OtherUsersMachine
 from tests.support.tasks import OFFLINE, rewarding, try_task

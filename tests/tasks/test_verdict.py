@@ -3,9 +3,9 @@ import random
 import pytest
 
 from fleet.tasks.facts import AgentFacts, Span, StepFacts, TrialError, TrialFacts, VerifierFacts
-from fleet.tasks.load import load_tasks
-from fleet.tasks.variables import Variables
-from fleet.tasks.verdict import judge, read_rewards
+from fleet.tasks.format.load import load_tasks
+from fleet.tasks.trial.variables import Variables
+from fleet.tasks.verdict import grade_trial, read_rewards
 
 SPAN = Span(started=0, ended=1)
 
@@ -45,7 +45,7 @@ def verdict_of(task, *rewards):
         else StepFacts(name="s", agent=AgentFacts(span=SPAN), verifier=VerifierFacts(span=SPAN, reward_txt=str(reward)))
         for reward in rewards
     ]
-    return judge(task, TrialFacts(trial="t", checksum="", span=SPAN, steps=steps))
+    return grade_trial(task, TrialFacts(trial="t", checksum="", span=SPAN, steps=steps))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from fleet.files import shipped
 from fleet.results.config import Selection
 from fleet.results.stored import load
-from fleet.run.task_proof import prove
+from fleet.validate.tasks import validate_tasks
 from tests.support.endpoint import Say, ScriptedEndpoint
 from tests.support.tasks import write_task
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.lab
 
 @pytest.mark.timeout(900)
 def test_every_shipped_task_is_sound():
-    proofs = prove(shipped("suites") / "agent-ops", Selection(inventory=os.environ["FLEET_INVENTORY"]))
+    proofs = validate_tasks(shipped("suites") / "agent-ops", Selection(inventory=os.environ["FLEET_INVENTORY"]))
     assert [(proof.oracle, proof.nop, proof.problem) for proof in proofs] == [(1, 0, None)] * 10, proofs
 
 

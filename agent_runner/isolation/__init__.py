@@ -1,0 +1,1 @@
+"""Keeping untrusted processes apart from the runner and from each other."""

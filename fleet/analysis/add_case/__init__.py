@@ -1,0 +1,1 @@
+"""Turning a failed row into a case of a regression suite."""

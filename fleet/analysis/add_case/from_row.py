@@ -1,0 +1,134 @@
+"""Turning a failed row into a case of a regression suite."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from fleet.analysis.add_case.append import appended
+from fleet.analysis.opening import rows_of_case
+from fleet.errors import InputError
+from fleet.files import write_atomic
+from fleet.modalities import load_suite
+from fleet.results.rows import Row
+from fleet.results.stored import Run
+from fleet.suite.assets import MAX_AUDIO_BYTES
+from fleet.suite.documents import SUFFIXES, read_document, read_text
+from fleet.suite.model import Case, Suite
+from fleet.suite.raw import RawSuite, read_raw_suite
+
+_MEDIA = ("image", "images", "audio")
+_LABELS = {"version", "description"}
+
+
+def add_case(run: Run, agent: str | None, case_id: str, suite_path: Path) -> Row:
+    """Copy a failed case, with its checks and files, into a suite that may be new. Gives the failed row."""
+    rows = rows_of_case(run, case_id, agent)
+    row = next((row for row in rows if row.status == "failed"), None)
+    if row is None:
+        why = "was never graded, which says nothing of the agent" if not all(r.passed for r in rows) else "passed"
+        raise InputError(f"{case_id} {why}. Choose a case that failed; `fleet compare {run.folder}` lists some.")
+    frozen = run.folder / "suite" / run.summary.suite
+    if not frozen.exists():
+        raise InputError(f"{frozen} is missing, so the case cannot be copied. Use a run that fleet made.")
+    if suite_path.resolve().is_relative_to(run.folder.resolve()):
+        raise InputError(f"{suite_path} is part of the run's evidence. Name a suite outside the run folder.")
+    source = load_suite(frozen)
+    if source.modality == "task":
+        _add_task(source, row, suite_path)
+    elif frozen.is_dir():
+        raise InputError(f"{run.summary.suite} is a BEIR folder, whose queries need its whole corpus. Run it as it is.")
+    else:
+        origin = {"run_id": run.summary.run_id, "agent": row.agent, "failure_category": row.failure_category}
+        _add_to_file(source, row, origin, suite_path)
+    return row
+
+
+def _add_task(source: Suite[Any], row: Row, target: Path) -> None:
+    folder: Path = next(case.folder for case in source.cases if case.id == row.id)
+    if target.is_file() or target.suffix.lower() in SUFFIXES or (target / "task.toml").exists():
+        raise InputError(f"{row.id} is a Harbor task, so it needs a folder of tasks, which {target} is not.")
+    if (target / folder.name).exists():
+        raise InputError(f"{target} already has {folder.name}.")
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target) as draft:
+        shutil.copytree(folder, Path(draft, folder.name))
+        Path(draft, folder.name).rename(target / folder.name)
+
+
+def _add_to_file(source: Suite[Any], row: Row, origin: dict[str, Any], target: Path) -> None:
+    if target.suffix.lower() not in SUFFIXES:
+        raise InputError(f"{target}: a suite file's name must end in {', '.join(SUFFIXES)}.")
+    draft = read_raw_suite(source.path)
+    # A row's id may go on after its case's, as when one prompt is spoken in several voices.
+    named = [fields for fields in draft.cases if f"{row.id}/".startswith(f"{_id_of(fields)}/")]
+    fields = dict(max(named, key=lambda fields: len(_id_of(fields))))
+    fields["metadata"] = {**fields.get("metadata", {}), "regression_of": origin}
+    media = _relocate_media(fields, draft, target)
+
+    text = read_text(target) if target.exists() else ""
+    document = read_document(target) if text.strip() else []
+    before = load_suite(target) if (document.get("cases", True) if isinstance(document, dict) else document) else None
+    if before and before.modality != source.modality:
+        raise InputError(f"{row.id} ({source.modality}) cannot join {target} ({before.modality}). Name another suite.")
+    if before and any(_id_of(fields) == _id_of(other) for other in read_raw_suite(target).cases):
+        raise InputError(f"{target} already has a case {_id_of(fields)}.")
+    if isinstance(document, dict):
+        # The case brings its own suite's defaults with it, and must not take on this one's.
+        fields |= dict.fromkeys((document.get("defaults") or {}).keys() - fields.keys())
+    header = {"modality": source.modality, **{k: v for k, v in draft.header.items() if k not in _LABELS}}
+    content = appended(text, target.suffix.lower(), fields, header)
+
+    new = {path: original for path, original in media.items() if not path.exists()}
+    trial = target.with_name(f".{os.getpid()}.{target.name}")
+    try:
+        for path, original in new.items():
+            write_atomic(path, original.read_bytes())
+        write_atomic(trial, content)
+        _prove_faithful(trial, before, source, row, target)
+        if target.exists():
+            shutil.copymode(target, trial)
+        shutil.move(trial, target.resolve())
+    except BaseException:
+        for path in (trial, *new):
+            path.unlink(missing_ok=True)
+        raise
+
+
+def _id_of(fields: dict[str, Any]) -> str:
+    return str(getattr(fields["id"], "text", fields["id"]))
+
+
+def _relocate_media(fields: dict[str, Any], draft: RawSuite, target: Path) -> dict[Path, Path]:
+    """Point the case at copies beside `target`. Gives each copy's original."""
+    copies = {}
+
+    def relocate(written: object) -> str:
+        asset = draft.assets.add(written, str, MAX_AUDIO_BYTES)
+        name = f"{target.stem}-assets/{asset.sha256[:12]}-{asset.path.name}"
+        copies[target.parent / name] = asset.path
+        return name
+
+    for name in fields.keys() & _MEDIA:
+        fields[name] = list(map(relocate, fields[name])) if isinstance(fields[name], list) else relocate(fields[name])
+    return copies
+
+
+def _prove_faithful(trial: Path, before: Suite[Any] | None, source: Suite[Any], row: Row, target: Path) -> None:
+    """The file is replaced only if its old cases, and the new one, all still mean what they did."""
+    advice = "Nothing was changed. Name a new .json suite."
+    try:
+        after = load_suite(trial)
+    except InputError as error:
+        raise InputError(
+            f"{row.id} does not fit in {target}. {advice}\n{error}".replace(trial.name, target.name)
+        ) from None
+
+    def meaning(case: Case) -> str:
+        return case.model_dump_json(exclude={"metadata"})
+
+    wanted = [*(before.cases if before else ()), next(case for case in source.cases if case.id == row.id)]
+    options = (suite.options.model_dump(exclude=_LABELS) for suite in (after, source))
+    if not set(map(meaning, wanted)) <= set(map(meaning, after.cases)) or next(options) != next(options):
+        raise InputError(f"In {target}, whose suite-level fields differ, {row.id} would not be the same case. {advice}")

@@ -1,0 +1,1 @@
+"""Comparing agents side by side."""

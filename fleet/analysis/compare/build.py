@@ -1,0 +1,163 @@
+"""Agents side by side: who is better, and which differences are only noise."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from operator import sub
+
+from fleet.analysis.compare.comparison import Comparison, Difference, Disagreement, Standing, SuiteComparison
+from fleet.analysis.compare.standings import standing
+from fleet.analysis.gate.pairing import REWARD, Pair, difference
+from fleet.analysis.scores import Scores, score
+from fleet.analysis.statistics import ALPHA, Paired, holm, paired
+from fleet.analysis.wording import counted, p_is, points, some
+from fleet.results.stored import Run
+from fleet.results.summary import Summary
+
+_Pair = tuple[str, str]
+
+
+def compare(runs: Sequence[Run], disagreements: bool = True) -> Comparison:
+    """Compare every agent of `runs` with the others that sat the same suite. Walks each run's rows once.
+
+    Without `disagreements` they are not listed, which saves memory on a very large run.
+    """
+    groups: dict[tuple[str, str], dict[int, Run]] = {}
+    for index, run in enumerate(runs):
+        groups.setdefault((run.summary.suite_sha256, run.summary.verifier), {})[index] = run
+    sittings = [_Sitting(group) for group in groups.values()]
+    adjusted = iter(holm([test.p_two_sided for sitting in sittings for test in sitting.tests.values()]))
+    suites = tuple(
+        sitting.conclude({pair: next(adjusted) for pair in sitting.tests}, disagreements) for sitting in sittings
+    )
+    return Comparison(suites=suites, warnings=tuple(_warnings(suites)))
+
+
+class _Sitting:
+    """The runs of one suite under one verifier."""
+
+    def __init__(self, runs: Mapping[int, Run]) -> None:
+        self.summary: Summary = next(iter(runs.values())).summary
+        self.scores: dict[str, Scores] = {}
+        standings = []
+        for (index, run), prefix in zip(runs.items(), _prefixes(runs), strict=True):
+            for agent in score(run):
+                self.scores[prefix + agent.name] = agent
+                standings.append(standing(prefix + agent.name, agent, index, run.summary))
+        self.standings = sorted(standings, key=lambda s: (not s.complete, *_merit(s)))
+        complete = {s.name: self.scores[s.name].cases for s in self.standings if s.complete}
+        first = next(iter(complete.values()), {})
+        shared = [case for case in first if all(case in cases for cases in complete.values())]
+        rewards = {name: [cases[case].mean_reward for case in shared] for name, cases in complete.items()}
+        attempts = {name: [cases[case].attempts for case in shared] for name, cases in complete.items()}
+        self.tests: dict[_Pair, Paired] = {
+            (a, b): paired(map(sub, rewards[a], rewards[b]))
+            if attempts[a] == attempts[b]
+            else difference([Pair(self.summary.suite, self.scores[b], self.scores[a])], REWARD)
+            for a, b in combinations(complete, 2)
+        }
+
+    def conclude(self, adjusted: Mapping[_Pair, float], disagreements: bool) -> SuiteComparison:
+        differences = [
+            Difference(
+                better=better,
+                worse=worse,
+                delta=test.mean,
+                interval=test.interval,
+                wins=test.gains,
+                losses=test.losses,
+                p_value=test.p_two_sided,
+                p_adjusted=adjusted[better, worse],
+                real=adjusted[better, worse] < ALPHA and test.p_higher < test.p_lower,
+                detectable=test.detectable(),
+            )
+            for (better, worse), test in self.tests.items()
+        ]
+        merits = [_merit(s) for s in self.standings if s.complete]
+        standings = tuple(
+            s.model_copy(
+                update={
+                    "rank": merits.index(_merit(s)) + 1 if s.complete else None,
+                    "behind": tuple(d.better for d in differences if d.real and d.worse == s.name),
+                }
+            )
+            for s in self.standings
+        )
+        return SuiteComparison(
+            suite=self.summary.suite,
+            suite_sha256=self.summary.suite_sha256,
+            verifier=self.summary.verifier,
+            modality=self.summary.modality,
+            standings=standings,
+            differences=tuple(differences),
+            disagreements=_disagreements({s.name: self.scores[s.name] for s in standings}) if disagreements else (),
+            findings=tuple(_findings(standings, differences)),
+        )
+
+
+def _merit(agent: Standing) -> tuple[float, float]:
+    return -round(agent.mean_reward or 0.0, 12), -agent.pass_rate
+
+
+def _prefixes(runs: Mapping[int, Run]) -> list[str]:
+    """What tells the agents of several runs apart: nothing, their runs' labels, or their runs' places."""
+    names = [host.agent for run in runs.values() for host in run.summary.hosts]
+    if len(set(names)) == len(names):
+        return [""] * len(runs)
+    labels = Counter(run.summary.label for run in runs.values())
+    return [
+        f"{run.summary.label}@" if run.summary.label and labels[run.summary.label] == 1 else f"#{index + 1}@"
+        for index, run in runs.items()
+    ]
+
+
+def _disagreements(agents: Mapping[str, Scores]) -> tuple[Disagreement, ...]:
+    if len(agents) < 2:
+        return ()
+    found = []
+    for case in dict.fromkeys(case for agent in agents.values() for case in agent.cases):
+        scores = {name: agent.cases[case] for name, agent in agents.items() if case in agent.cases}
+        rates = [score.pass_rate for score in scores.values()]
+        if gap := max(rates) - min(rates):
+            passes = {name: (score.passes, score.attempts) for name, score in scores.items()}
+            found.append((gap, Disagreement(id=case, category=next(iter(scores.values())).category, passes=passes)))
+    return tuple(disagreement for _, disagreement in sorted(found, key=lambda entry: -entry[0]))
+
+
+def _findings(standings: Sequence[Standing], differences: Sequence[Difference]) -> Iterator[str]:
+    if not differences:
+        return
+    best = standings[0]
+    real = [d for d in differences if d.better == best.name and d.real]
+    noise = [d for d in differences if d.better == best.name and not d.real]
+    if real:
+        yield (
+            f"{best.name} is really better than {some([d.worse for d in real])}: by "
+            f"{'at least ' * (len(real) > 1)}{points(real[0].delta)} ({p_is(max(d.p_adjusted for d in real))})."
+        )
+    if noise:
+        yield (
+            f"{best.name} cannot be told apart from {some([d.worse for d in noise])}. On "
+            f"{counted(best.cases, 'case')}, a true gap under about "
+            f"{points(max(d.detectable for d in noise))} can pass for noise."
+        )
+    if others := [d for d in differences if d.better != best.name]:
+        shown = [f"{d.better} over {d.worse}" for d in others if d.real]
+        yield f"Among the others, {f'these gaps are real: {some(shown)}' if shown else 'no gap is more than noise'}."
+
+
+def _warnings(suites: Sequence[SuiteComparison]) -> Iterator[str]:
+    for name, count in Counter(suite.suite for suite in suites).items():
+        if count > 1:
+            yield (
+                f"These runs of {name} differ in their cases or their verifier, so they are ranked apart. "
+                "`fleet regrade` grades an old run by today's rules."
+            )
+    for suite in suites:
+        if incomplete := [s.name for s in suite.standings if not s.complete]:
+            yield f"Incomplete on {suite.suite}, and so not ranked: {some(incomplete)}."
+        if len(budgets := sorted({s.concurrency for s in suite.standings if s.latency_s})) > 1:
+            yield (
+                f"Timings on {suite.suite} were taken under different concurrency ({some(list(map(str, budgets)))} "
+                "requests at once). Do not compare them."
+            )

@@ -1,0 +1,1 @@
+"""Deciding whether a candidate should replace its baseline."""

@@ -1,0 +1,181 @@
+"""The gate's rules. They read nothing from disk and run nothing; `evaluate` gathers what they need."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from fleet.analysis.gate.pairing import REWARD, TIMEOUTS, Incomparable, Pair, difference, pair_agents, pool_twins
+from fleet.analysis.gate.regressions import Labels, find_regressions
+from fleet.analysis.gate.rules import (
+    Findings,
+    describe_gain,
+    is_gain,
+    one_sided,
+    weigh_cost,
+    weigh_gain,
+    weigh_release_checks,
+    weigh_speed,
+)
+from fleet.analysis.gate.variables import PLACES, changes
+from fleet.analysis.gate.verdict import Decision, Part, QcResult, Side, Verdict
+from fleet.analysis.scores import Scores, mean
+from fleet.analysis.statistics import Paired
+from fleet.analysis.wording import counted, points, some
+from fleet.results.stored import Run
+
+
+@dataclass(frozen=True)
+class Checks:
+    """What was found outside the rows."""
+
+    qc: Sequence[QcResult] = ()
+    altered: Sequence[str] = ()
+    risks: Sequence[str] = ()
+    max_cost_per_pass: float | None = None
+
+
+class GateInput:
+    """Two sides, paired: one run of each for every suite."""
+
+    def __init__(self, baseline: Sequence[Run], candidate: Sequence[Run]) -> None:
+        self.runs = {"baseline": baseline, "candidate": candidate}
+        self.pairs: list[Pair] = []
+        self.blocked: list[str] = []
+        names = [run.summary.suite for run in baseline]
+        for place, (before, after, name) in enumerate(zip(baseline, candidate, names, strict=True), 1):
+            try:
+                self.pairs += pair_agents(before, after, name if names.count(name) == 1 else f"{name} #{place}")
+            except Incomparable as reason:
+                self.blocked.append(str(reason))
+        if self.blocked:
+            self.pairs = []
+        self.changes, self.places = changes(self.pairs)
+        if len(self.changes) > 1:
+            self.blocked.append(
+                f"{len(self.changes)} variables changed: {some([c.variable for c in self.changes], 10)}. "
+                "No difference could be put down to one of them. Change one at a time."
+            )
+
+    def decide(self, checks: Checks) -> Verdict:
+        if not self.pairs:
+            return Verdict(decision="blocked", reasons=tuple(self.blocked))
+        twins = pool_twins(self.pairs)
+        reward, timeouts = difference(self.pairs, REWARD), difference(self.pairs, TIMEOUTS)
+        unchanged = all(change.variable in PLACES for change in self.changes)
+        regressions = find_regressions(self.pairs, twins, reward, timeouts, unchanged)
+        before, after = self._side("baseline"), self._side("candidate")
+        parts = self._parts()
+
+        found = Findings()
+        found.reasons["blocked"] += self.blocked
+        found.reasons["needs-review"] += [*self._gaps(), *checks.altered]
+        found.reasons["revert"] += regressions.proven
+        found.reasons["hold"] += regressions.suspected
+        qc_broken = weigh_release_checks(checks.qc, regressions, found)
+        cases_needed = None if regressions.proven else weigh_gain(reward, found)
+        weigh_cost(twins, before, after, checks.max_cost_per_pass, found)
+        budgets = [[run.summary.concurrency for run in runs] for runs in self.runs.values()]
+        weigh_speed(self.pairs, budgets, before, after, found)
+
+        decision: Decision = next((decision for decision, reasons in found.reasons.items() if reasons), "promote")
+        reasons = found.reasons.get(decision, [])
+        if decision in ("promote", "promote-with-monitoring"):
+            reasons = [f"{describe_gain(reward)}.", *(reasons or ["Every P0 case and QC command held."])]
+        elif decision in ("revert", "hold") and is_gain(reward):
+            reasons = [*reasons, f"{describe_gain(reward)}, but that does not outweigh the above."]
+        elif decision == "needs-review":
+            found.risks += found.reasons["revert"]
+        decided = decision not in ("blocked", "needs-review")
+        return Verdict(
+            decision=decision,
+            reasons=tuple(reasons),
+            remaining_risk=(*found.risks, *(self._risks(reward, parts, decision) if decided else ()), *checks.risks),
+            mean_reward_delta=reward.mean if reward.cases else None,
+            confidence_interval=reward.interval if reward.cases else None,
+            p_value=one_sided(reward) if reward.cases else None,
+            timeout_rate_delta=timeouts.mean if reward.cases else None,
+            evidence_completeness_delta=after.evidence_completeness - before.evidence_completeness,
+            p0_qc_gate_regression_count=regressions.p0_broken + qc_broken,
+            cost_per_pass_delta=None
+            if before.cost_per_pass is None or after.cost_per_pass is None
+            else after.cost_per_pass - before.cost_per_pass,
+            changed_variables=tuple(change.variable for change in self.changes),
+            changes=tuple(self.changes),
+            cases=reward.cases,
+            cases_better=reward.gains,
+            cases_worse=reward.losses,
+            cases_needed=cases_needed if decision == "hold" else None,
+            baseline=before,
+            candidate=after,
+            parts=parts,
+            qc=tuple(checks.qc),
+        )
+
+    def _agents(self, side: str) -> list[Scores]:
+        return [getattr(pair, side) for pair in self.pairs]
+
+    def _side(self, side: str) -> Side:
+        agents = self._agents(side)
+        cases = [case for agent in agents for case in agent.cases.values()]
+        passed, timed = sum(agent.passed for agent in agents), sum(case.timed for case in cases)
+        priced = all(agent.cost_usd is not None for agent in agents)
+        return Side(
+            runs=tuple(run.summary.run_id for run in self.runs[side]),
+            agents=tuple(dict.fromkeys(host.agent for agent in agents for host in agent.hosts)),
+            mean_reward=mean(map(REWARD, cases)),
+            timeout_rate=mean(map(TIMEOUTS, cases)),
+            evidence_completeness=sum(a.evidenced for a in agents) / (sum(a.rows for a in agents) or 1),
+            cost_per_pass=sum(agent.known_cost_usd for agent in agents) / passed if priced and passed else None,
+            mean_wall_s=sum(case.wall_s for case in cases) / timed if timed else None,
+        )
+
+    def _parts(self) -> tuple[Part, ...]:
+        labels = Labels(self.pairs)
+        return tuple(
+            Part(
+                name=labels.of(pair),
+                mean_reward_delta=test.mean,
+                confidence_interval=test.interval,
+                p_value=one_sided(test),
+                cases_better=test.gains,
+                cases_worse=test.losses,
+            )
+            for pair in (self.pairs if len(self.pairs) > 1 else ())
+            if (test := difference([pair], REWARD)).cases
+        )
+
+    def _gaps(self) -> Iterator[str]:
+        whole = True
+        for side, runs in self.runs.items():
+            agents = self._agents(side)
+            errors = sum(agent.errors for agent in agents)
+            unfinished = [str(run.folder) for run in runs if run.summary.status != "complete"]
+            if lacking := sum(agent.rows - agent.evidenced for agent in agents) - errors:
+                yield f"The {side} lacks required evidence for {counted(lacking, 'attempt')}."
+            if errors or (not lacking and (unfinished or not all(agent.complete for agent in agents))):
+                whole = False
+                yield (
+                    f"The {side} is incomplete: {counted(errors, 'attempt')} never graded. "
+                    f"Finish it with: fleet resume {(unfinished or [str(runs[0].folder)])[0]}"
+                )
+        odd = {case for pair in self.pairs for case in pair.baseline.cases.keys() ^ pair.candidate.cases.keys()}
+        if whole and odd:
+            yield f"Only one side has rows for {some(sorted(odd))}."
+
+    def _risks(self, reward: Paired, parts: Sequence[Part], decision: Decision) -> Iterator[str]:
+        if not self.changes:
+            yield "Nothing that fleet records differs between the sides. If you changed something, it is out of sight."
+        for place in self.places:
+            yield f"The {place.variable} differs too, and was not counted as a variable."
+        if any(old.attempts != new.attempts for pair in self.pairs for _, old, new in pair.cases()):
+            yield "One side made more attempts at each case. The test used only as many as the other side made."
+        if decision == "revert":
+            return
+        low, high = reward.interval
+        if low < 0:
+            yield f"A true loss of up to {points(low)} has not been ruled out."
+        else:
+            yield f"The true gain is probably between {100 * low:.1f} and {points(high)}, on cases like these."
+        if reward.losses and decision != "hold":
+            yield f"{counted(reward.losses, 'case')} got worse. `fleet compare` lists them."
+        if worse := [f"{part.name} ({points(part.mean_reward_delta)})" for part in parts if part.mean_reward_delta < 0]:
+            yield f"Lower reward, though not proven so: {some(worse)}."

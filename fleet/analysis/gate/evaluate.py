@@ -1,0 +1,66 @@
+"""Should the candidate replace the baseline?"""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fleet.analysis.gate.decision import Checks, GateInput
+from fleet.analysis.gate.qc import QC_TIMEOUT_S, run_qc
+from fleet.analysis.gate.verdict import Verdict
+from fleet.analysis.opening import is_foreign
+from fleet.analysis.reviews import read_reviews
+from fleet.analysis.wording import counted, some
+from fleet.errors import InputError
+from fleet.results.manifest import check_manifest
+from fleet.results.stored import Run
+
+
+def gate(
+    baseline: Run | Sequence[Run],
+    candidate: Run | Sequence[Run],
+    *,
+    qc: Sequence[str] = (),
+    max_cost_per_pass: float | None = None,
+    qc_timeout: float = QC_TIMEOUT_S,
+    qc_folder: Path | None = None,
+) -> Verdict:
+    """Decide between two runs, or between two lists that hold one run for each suite, in the same order."""
+    before, after = ([side] if isinstance(side, Run) else list(side) for side in (baseline, candidate))
+    qc = [qc] if isinstance(qc, str) else qc
+    if not before or len(before) != len(after):
+        raise InputError("The gate needs one baseline run and one candidate run for each suite.")
+    if max_cost_per_pass is not None and not 0 <= max_cost_per_pass < math.inf:
+        raise InputError("The most that a pass may cost must be a number of dollars, 0 or more.")
+    if not 0 < qc_timeout < math.inf:
+        raise InputError("The time allowed for a QC command must be a number of seconds, above 0.")
+    if not all(command.strip() for command in qc):
+        raise InputError("A QC command is empty, so it would check nothing. Write it, or leave it out.")
+
+    contest = GateInput(before, after)
+    if contest.blocked:
+        return contest.decide(Checks())
+    results = [run_qc(command, before, after, qc_timeout, qc_folder) for command in qc]
+    # After the QC commands, since they are given the evidence and could change it.
+    altered = altered_evidence([*before, *after])
+    doubts = list(dict.fromkeys(risk for run in (*before, *after) for risk in _doubts(run)))
+    return contest.decide(Checks(results, altered, doubts, max_cost_per_pass))
+
+
+def altered_evidence(runs: Sequence[Run]) -> list[str]:
+    """A sentence for each run whose files no longer match its manifest."""
+    return [
+        f"The evidence in {run.folder} is missing or altered: {some(problems, 3)}."
+        for run in {run.folder.resolve(): run for run in runs}.values()
+        if not is_foreign(run) and (problems := check_manifest(run.folder))
+    ]
+
+
+def _doubts(run: Run) -> Iterator[str]:
+    if is_foreign(run):
+        yield f"Harbor wrote {run.folder} with no hashes, so its evidence could not be checked for changes."
+    latest = {(review.agent, review.id, review.attempt): review for review in read_reviews(run.folder)}
+    if disputed := [review.id for review in latest.values() if review.disputes]:
+        yield (
+            f"Reviews dispute {counted(len(disputed), 'grade')} in {run.summary.run_id} ({some(disputed)}). "
+            "The grades were used as they stand."
+        )

@@ -1,0 +1,1 @@
+"""The Proxmox API client."""

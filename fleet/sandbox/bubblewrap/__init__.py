@@ -1,0 +1,1 @@
+"""Sandboxes on the controller's own machine, for use without Proxmox."""

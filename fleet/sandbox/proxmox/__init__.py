@@ -1,0 +1,1 @@
+"""Proxmox containers as sandboxes: leased, created and rolled back."""

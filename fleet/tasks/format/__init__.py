@@ -1,0 +1,1 @@
+"""Reading Harbor's task format."""

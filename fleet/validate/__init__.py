@@ -1,0 +1,1 @@
+"""Checking that a suite measures something, for `fleet suite check`."""
