@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from typing import Final
 
 from fleet.errors import HostLost, InputError
 from fleet.hosts.connection import Completed
@@ -39,6 +40,7 @@ def local_machines(count: int) -> list[Machine]:
 
 
 class Bubblewrap:
+    kind: Final = "bubblewrap"
     vmid = None
 
     def __init__(self, bwrap: str, slot: int) -> None:

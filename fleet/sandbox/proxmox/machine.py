@@ -1,5 +1,7 @@
 """A Proxmox container as a sandbox's `Machine`."""
 
+from typing import Final
+
 from fleet.cluster import guests
 from fleet.errors import FleetError, HostLost, InputError, OutageError
 from fleet.hosts.connection import Completed
@@ -12,6 +14,8 @@ AWAKE_S = 15.0
 
 
 class ProxmoxMachine:
+    kind: Final = "proxmox"
+
     def __init__(self, container: Container, link: Reconnecting) -> None:
         self._container = container
         self._declared = container.declared
