@@ -1,6 +1,7 @@
 """The table of modalities, and loading a suite of any of them. A modality's module is imported when it is used."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -36,9 +37,9 @@ def load_suite(name_or_path: str | Path, format_version: int = FORMAT_VERSION) -
     """
     path = find_suite(name_or_path)
     if path.is_dir():
-        return _load_folder(path)
+        return replace(_load_folder(path), format_version=format_version)
     draft = read_raw_suite(path)
-    return _file_modality(_modality_of(draft)).load(draft)
+    return replace(_file_modality(_modality_of(draft)).load(draft), format_version=format_version)
 
 
 def modality_for(suite: Suite[Any]) -> type["Modality[Any]"]:
@@ -90,5 +91,5 @@ def _load_folder(path: Path) -> Suite[Any]:
     from fleet.tasks.format.load import is_task_folder, load_tasks
 
     if is_task_folder(path):
-        return load_tasks(path)
+        return replace(load_tasks(path), reload=load_tasks)
     raise InputError(f"{path} holds neither Harbor tasks (task.toml) nor a BEIR corpus.jsonl. Name a suite file in it.")

@@ -7,7 +7,7 @@ from typing import Any
 from fleet.errors import InputError
 from fleet.modalities.embeddings import EmbeddingsCase, EmbeddingsOptions
 from fleet.suite.assets import Assets
-from fleet.suite.documents import json_lines, read_document, read_text
+from fleet.suite.documents import hash_before_reading, json_lines, read_document, read_text
 from fleet.suite.model import Suite
 from fleet.suite.raw import RawSuite, digest_of
 
@@ -16,12 +16,13 @@ _OPTIONS = "fleet.json"
 
 def load_beir(folder: Path) -> Suite[EmbeddingsCase]:
     corpus, queries, qrels = folder / "corpus.jsonl", folder / "queries.jsonl", _qrels_file(folder)
-    files = [corpus, queries, qrels]
-    header: Any = {}
-    if (folder / _OPTIONS).exists():
-        files.append(folder / _OPTIONS)
-        if not isinstance(header := read_document(folder / _OPTIONS), dict):
-            raise InputError(f'{folder / _OPTIONS} must hold an object, such as {{"k": 10}}.')
+    settings = folder / _OPTIONS
+    paths = [corpus, queries, qrels, settings] if settings.exists() else [corpus, queries, qrels]
+    files = {f"{folder.name}/{path.relative_to(folder).as_posix()}": path for path in paths}
+    hashes = {name: hash_before_reading(path) for name, path in files.items()}
+    header = read_document(settings) if settings.exists() else {}
+    if not isinstance(header, dict):
+        raise InputError(f'{settings} must hold an object, such as {{"k": 10}}.')
     texts = {str(query["_id"]): query["text"] for query in _records(queries)}
     cases = []
     for name, relevant in _judgements(qrels).items():
@@ -37,8 +38,7 @@ def load_beir(folder: Path) -> Suite[EmbeddingsCase]:
     # Published sets judge a few documents that they lack, so only a total mismatch is refused.
     if {document.id for document in options.corpus}.isdisjoint(name for case in parsed for name in case.relevant):
         raise InputError(f"{qrels} names no document of {corpus.name}. Check that they belong together.")
-    frozen = {f"{folder.name}/{file.relative_to(folder).as_posix()}": file for file in files}
-    return Suite(folder, "embeddings", parsed, digest_of("embeddings", options, *parsed), frozen, options)
+    return Suite(folder, "embeddings", parsed, digest_of("embeddings", options, *parsed), files, options, hashes)
 
 
 def _qrels_file(folder: Path) -> Path:

@@ -47,6 +47,7 @@ class Assets:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.files: dict[str, Path] = {}
+        self.hashes: dict[str, str] = {}
         self._known: dict[tuple[str, object], Asset] = {}
 
     def add(self, written: Any, inspect: Callable[[Path], str], max_bytes: int) -> Asset:
@@ -65,7 +66,7 @@ class Assets:
                 raise ValueError(f"{written} cannot be read: {error.strerror}") from None
             except ValueError as error:
                 raise ValueError(f"{written[:200]} {error}") from None
-            self.files[name] = path
+            self.files[name], self.hashes[name] = path, digest
         return self._known[written, inspect]
 
     def _locate(self, written: str) -> tuple[str, Path]:

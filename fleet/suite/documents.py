@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet.errors import InputError
+from fleet.files import sha256_of
 from fleet.suite.scalars import read_float
 
 MAX_BYTES = 256 * 2**20
@@ -48,6 +49,14 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 or UTF-16 text. Save the file as UTF-8.") from None
+
+
+def hash_before_reading(path: Path) -> str:
+    """The file's SHA-256, for noticing a later change. Empty for a file that `read_text` is about to refuse."""
+    try:
+        return sha256_of(path) if path.is_file() and path.stat().st_size <= MAX_BYTES else ""
+    except OSError:
+        return ""
 
 
 def json_lines(text: str, path: Path) -> Iterator[tuple[int, Any]]:

@@ -1,6 +1,6 @@
-"""A suite once it has been read and found sound."""
+"""A suite once it has been read and validated."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import Field
 
 from fleet.record import Record
-from fleet.results.config import ModalityName
+from fleet.results.config import FORMAT_VERSION, ModalityName
 
 
 class Case(Record):
@@ -35,3 +35,9 @@ class Suite(Generic[CaseT_co]):
     """Every file that a frozen copy needs, by its path inside that copy."""
     options: Any = None
     """The modality's own suite-level fields, such as a corpus."""
+    file_hashes: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 that each of `files` had when it was read. Empty if the suite has `reload`."""
+    reload: "Callable[[Path], Suite[CaseT_co]] | None" = None
+    """Loads a copy of the suite. Set it if cases hold paths other than as an `Asset`, as Harbor tasks do."""
+    format_version: int = FORMAT_VERSION
+    """The results format whose rules it was read by. Its frozen copy must be loaded with the same one."""

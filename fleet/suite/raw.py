@@ -13,7 +13,7 @@ from fleet.errors import InputError
 from fleet.record import Record
 from fleet.results.config import ModalityName
 from fleet.suite.assets import Assets
-from fleet.suite.documents import read_document
+from fleet.suite.documents import hash_before_reading, read_document
 from fleet.suite.model import Case, Suite
 from fleet.suite.scalars import NonEmptyStr, Text, as_list
 from fleet.suite.spelling import HOME_OF, near_miss
@@ -67,6 +67,7 @@ class RawSuite:
     cases: Sequence[dict[str, Any]]
     """With the suite's defaults filled in."""
     assets: Assets
+    file_hash: str = ""
 
     def options(self, model: type[OptionsT], case_model: type[FileCase]) -> OptionsT:
         for name in self.header.keys() - model.model_fields.keys():
@@ -108,7 +109,9 @@ class RawSuite:
 
     def finish(self, modality: ModalityName, cases: Sequence[CaseT], options: Options) -> Suite[CaseT]:
         digest = digest_of(modality, options, *cases)
-        return Suite(self.path, modality, cases, digest, {self.path.name: self.path, **self.assets.files}, options)
+        files = {self.path.name: self.path, **self.assets.files}
+        hashes = {self.path.name: self.file_hash, **self.assets.hashes}
+        return Suite(self.path, modality, cases, digest, files, options, hashes)
 
 
 def digest_of(modality: str, *records: BaseModel) -> str:
@@ -120,6 +123,7 @@ def digest_of(modality: str, *records: BaseModel) -> str:
 
 
 def read_raw_suite(path: Path) -> RawSuite:
+    file_hash = hash_before_reading(path)
     document = read_document(path)
     if isinstance(document, dict) and "cases" not in document:
         # PowerShell's ConvertTo-Json writes a list of one case as the case alone.
@@ -148,7 +152,7 @@ def read_raw_suite(path: Path) -> RawSuite:
             if isinstance(own.get(name), dict):
                 fields[name] = defaults[name] | own[name]
         cases.append(fields)
-    return RawSuite(path, header.pop("modality", None), header, cases, Assets(path.absolute().parent))
+    return RawSuite(path, header.pop("modality", None), header, cases, Assets(path.absolute().parent), file_hash)
 
 
 def explain(error: ValidationError) -> str:

@@ -178,7 +178,7 @@ def test_a_frozen_suite_needs_nothing_of_the_original(tmp_path):
     Image.new("L", (4, 4), 9).save(source / "up/a.png")
     assert load_suite(suite.path).sha256 != suite.sha256
     shutil.rmtree(source)
-    again = load_suite(freeze(load_suite(frozen), tmp_path / "second"))
+    again = load_suite(freeze(load_suite(frozen.path), tmp_path / "second").path)
     assert again.sha256 == suite.sha256
     assert all((tmp_path / "run" / picture.in_run).is_file() for picture in suite.cases[0].pictures)
     assert sorted(path.name for path in (tmp_path / "run").iterdir()) == ["suite"]
