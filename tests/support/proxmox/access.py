@@ -3,7 +3,9 @@
 from tests.support.proxmox.model import ApiError
 
 CONFIG_PRIVILEGES = tuple(f"VM.Config.{part}" for part in ("Disk", "CPU", "Memory", "Network", "Options"))
-READ_PRIVILEGES = frozenset({"VM.Audit", "VM.GuestAgent.Audit", "Pool.Audit", "Datastore.Audit", "Sys.Audit"})
+READ_PRIVILEGES = frozenset(
+    {"VM.Audit", "VM.GuestAgent.Audit", "VM.Monitor", "Pool.Audit", "Datastore.Audit", "Sys.Audit"}
+)
 ALL_PRIVILEGES = READ_PRIVILEGES | {
     *CONFIG_PRIVILEGES,
     *("VM.Allocate", "VM.Clone", "VM.PowerMgmt", "VM.Snapshot", "VM.Snapshot.Rollback"),
@@ -12,24 +14,34 @@ ALL_PRIVILEGES = READ_PRIVILEGES | {
 
 
 def privileges(cluster, path):
-    """The deepest entry on the way to `path` replaces those above it; a guest's pool adds to that."""
+    """Each privilege on `path`, with 1 if it propagates.
+
+    The deepest entry on the way to `path` replaces those above it. A guest's pool adds privileges, which do not
+    propagate.
+    """
     parts = path.strip("/").split("/")
     held = set()
     for depth in range(len(parts) + 1):
         held = set(cluster.acl.get("/" + "/".join(parts[:depth]), held))
     guest = cluster.guests.get(int(parts[1])) if parts[0] == "vms" and parts[-1].isdigit() else None
-    if guest and guest.pool:
-        held |= set(cluster.acl.get(f"/pool/{guest.pool}", ()))
-    return held
+    from_pool = cluster.acl.get(f"/pool/{guest.pool}", ()) if guest and guest.pool else ()
+    return dict.fromkeys(from_pool, 0) | dict.fromkeys(held, 1)
 
 
 def allowed(cluster, path, *any_of):
-    return not privileges(cluster, path).isdisjoint(any_of)
+    return not privileges(cluster, path).keys().isdisjoint(any_of)
 
 
 def require(cluster, path, *any_of):
     if not allowed(cluster, path, *any_of):
         raise ApiError(f"Permission check failed ({path}, {'|'.join(any_of)})", 403)
+
+
+def require_allocation(cluster, vmid, pool):
+    """Unlike other refusals, this one names neither a path nor a privilege."""
+    in_pool = pool and allowed(cluster, f"/pool/{pool}", "VM.Allocate")
+    if not (in_pool or allowed(cluster, f"/vms/{vmid}", "VM.Allocate")):
+        raise ApiError("Permission check failed", 403)
 
 
 def require_for_new_guest(cluster, vmid, pool, privilege):

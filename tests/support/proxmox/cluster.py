@@ -37,6 +37,7 @@ class Cluster:
         self.guests = {}
         self.samples = {}
         self.tasks = {}
+        self.slow_mounts = []  # A VMID for each time that multi-mount protection delayed a start or a clone.
         self.faults = Faults()
         self.closing = threading.Event()
 
@@ -57,7 +58,10 @@ class Cluster:
         docker=True,
         **options,
     ):
-        """Declare a container that has been there for a while. `options` go into its configuration."""
+        """Declare a container that has been there for a while. `options` go into its configuration.
+
+        `snapshots` are names, or a map of names to descriptions. They are taken before it starts.
+        """
         config = {
             "arch": "amd64",
             "features": "nesting=1",
@@ -81,7 +85,7 @@ class Cluster:
             self.backend.create(guest, public_keys)
         self.guests[vmid] = guest
         for snapshot in snapshots:
-            self.take_snapshot(guest, snapshot)
+            self.take_snapshot(guest, snapshot, snapshots[snapshot] if isinstance(snapshots, dict) else "")
         if running:
             self.backend.start(guest, settled=True)
         self.sample(guest)
@@ -99,8 +103,18 @@ class Cluster:
     def take_snapshot(self, guest, name, description=""):
         self.backend.snapshot(guest, name)
         config = {key: value for key, value in guest.config.items() if key not in ("description", "lock")}
-        guest.snapshots[name] = Snapshot(config, description, int(time.time()))
+        guest.snapshots[name] = Snapshot(config, description, int(time.time()), self.disk_in_use(guest))
         guest.config["parent"] = name
+
+    def disk_in_use(self, guest):
+        """Whether a copy of its disk, made now, would look mounted."""
+        return self.storages[guest.storage].ext4 and (guest.disk_in_use or self.backend.pid(guest) is not None)
+
+    def mount(self, guest):
+        if guest.disk_in_use:
+            self.slow_mounts.append(guest.vmid)
+            self.closing.wait(self.timing.mount_protection)
+            guest.disk_in_use = False
 
     def running(self, vmid):
         return self.backend.pid(self.guests[vmid]) is not None

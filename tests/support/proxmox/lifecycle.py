@@ -6,7 +6,7 @@ from tests.support.proxmox import access
 from tests.support.proxmox.model import ApiError, Guest, properties, split_list, tag_list, with_mac
 from tests.support.proxmox.power import start_detached, warn_without_nesting
 from tests.support.proxmox.reads import has_feature
-from tests.support.proxmox.tasks import labour, spawn
+from tests.support.proxmox.tasks import spawn, spend_time
 
 NOT_OPTIONS = ("vmid", "ostemplate", "pool", "ssh-public-keys", "start", "storage", "password", "digest", "delete")
 
@@ -62,7 +62,7 @@ def _remove(cluster, guest):
 def create(cluster, params, node):
     vmid, pool, keys = params["vmid"], params.get("pool"), params.get("ssh-public-keys", "")
     _require_pool(cluster, pool)
-    access.require_for_new_guest(cluster, vmid, pool, "VM.Allocate")
+    access.require_allocation(cluster, vmid, pool)
     options = _options(params)
     _require_options(cluster, vmid, pool, options)
     storage, _, size = options.get("rootfs", f"{params.get('storage', 'local')}:4").split(",")[0].partition(":")
@@ -79,7 +79,7 @@ def create(cluster, params, node):
 
     def work(task):
         try:
-            labour(cluster, task)
+            spend_time(cluster, task)
             if template not in cluster.ostemplates:
                 raise ApiError(f"volume '{template}' does not exist")
             cluster.backend.create(guest, keys)
@@ -105,8 +105,10 @@ def _check_clone(cluster, source, params, full):
     if source.bind_mounts:
         raise ApiError(f"unable to clone mountpoint '{source.bind_mounts[0]}' (type bind)")
     if full and not snapname and cluster.running(source.vmid):
+        if cluster.version < (9, 1):
+            raise ApiError("Cannot do full clones on a running container without snapshots")
         raise ApiError("Full clone of a running container is only possible from a snapshot")
-    if not full and not has_feature(cluster, source, "clone"):
+    if not full and not has_feature(cluster, source, "clone", snapname):
         raise ApiError(f"Linked clone feature for '{source.volume}' is not available")
     if target not in cluster.nodes:
         raise ApiError(f"no such cluster node '{target}'")
@@ -116,7 +118,7 @@ def _check_clone(cluster, source, params, full):
 
 def clone(cluster, params, node, vmid):
     newid, pool, snapname = params["newid"], params.get("pool"), params.get("snapname")
-    access.require_for_new_guest(cluster, newid, pool, "VM.Allocate")
+    access.require_allocation(cluster, newid, pool)
     _require_pool(cluster, pool)
     source = cluster.find(node, vmid)
     full = params.get("full", not source.template)
@@ -125,20 +127,25 @@ def clone(cluster, params, node, vmid):
         _check_clone(cluster, source, params, full)
         _require_storage(cluster, storage)
         _require_bridges(cluster, source.config)
-        copied = source.snapshots[snapname].config if snapname else source.config
-        config = {key: value for key, value in copied.items() if key not in ("template", "parent")}
+        snapshot = source.snapshots.get(snapname)
+        copied = snapshot.config | {"description": snapshot.description} if snapshot else source.config
+        config = {key: value for key, value in copied.items() if key not in ("template", "parent") and value != ""}
         config |= {key: with_mac(value, renew=True) for key, value in config.items() if key.startswith("net")}
         config |= {key: params[key] for key in ("hostname", "description") if key in params}
         config |= {"rootfs": f"{storage}:vm-{newid}-disk-0,size=8G", "lock": "create"}
         guest = Guest(newid, params.get("target", node), config, docker=source.docker, origin=None if full else vmid)
+        guest.disk_in_use = not full and (snapshot.disk_in_use if snapshot else cluster.disk_in_use(source))
         _reserve(cluster, guest)
         source.config["lock"] = "disk"
 
     def work(task):
         try:
-            task.log.append(f"create {'full' if full else 'linked'} clone of mountpoint rootfs ({source.volume})")
-            labour(cluster, task)
+            if cluster.version >= (9, 0):
+                task.log.append(f"creating a clone of container {vmid} with ID {newid}")
+            task.log.append(f"create {'full' if full else 'linked'} clone of mount point rootfs ({source.volume})")
+            spend_time(cluster, task)
             cluster.backend.clone(source, guest, snapname)
+            cluster.mount(guest)
         except ApiError as error:
             _remove(cluster, guest)
             raise ApiError(f"clone failed: {error}") from error
@@ -184,8 +191,12 @@ def destroy(cluster, params, node, vmid):
         linked = any(other.origin == vmid for other in list(cluster.guests.values()))
         if linked and cluster.storages[guest.storage].kind != "lvmthin":
             raise ApiError(f"base volume '{guest.volume}' is still in use by linked cloned")
-        labour(cluster, task)
+        spend_time(cluster, task)
+        if cluster.running(vmid):
+            task.log.append(f"forced to stop CT {vmid} before destroying!")
         cluster.backend.stop(guest)
+        if params.get("purge"):
+            task.log.append(f"purging CT {vmid} from related configurations..")
         _remove(cluster, guest)
 
     return spawn(cluster, "destroy", check(), work)

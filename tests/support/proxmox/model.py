@@ -28,6 +28,16 @@ class Timing:
     sample: float = 10  # 10
     lock_wait: float = 0.3  # 10
     refusal: float = 0  # 3
+    mount_protection: float = 0  # 45: what ext4 waits before it mounts a disk that looks in use.
+
+
+# What each kind of storage can make a linked clone of.
+LINKS_FROM = {
+    "zfspool": {"template"},
+    "lvmthin": {"template", "snapshot"},
+    "rbd": {"template", "snapshot"},
+    "btrfs": {"template", "snapshot", "container"},
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +48,12 @@ class Storage:
     @property
     def copy_on_write(self):
         """Whether it can hold snapshots and linked clones."""
-        return self.kind in ("lvmthin", "zfspool", "rbd", "btrfs")
+        return self.kind in LINKS_FROM
+
+    @property
+    def ext4(self):
+        """Whether its disks are ext4, which Proxmox formats with multi-mount protection."""
+        return self.kind != "zfspool"
 
 
 @dataclass
@@ -46,6 +61,7 @@ class Snapshot:
     config: dict
     description: str
     time: int
+    disk_in_use: bool
 
 
 @dataclass
@@ -59,6 +75,7 @@ class Guest:
     docker: bool = False
     guest_agent: str = "running"  # QEMU only: "running", "stopped" or "absent".
     origin: int | None = None  # The template that a linked clone depends on.
+    disk_in_use: bool = False  # Its disk is a copy of a mounted one, and has not been mounted since.
     snapshots: dict = field(default_factory=dict)
     config_file: threading.Lock = field(default_factory=threading.Lock)
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tests.support.proxmox.model import ApiError, Guest
 from tests.support.proxmox.reads import has_feature
-from tests.support.proxmox.tasks import labour, spawn
+from tests.support.proxmox.tasks import spawn, spend_time
 
 
 def warn_without_nesting(cluster, guest, task):
@@ -25,7 +25,7 @@ def _power_task(cluster, operation, guest, work):
         return spawn(cluster, operation, guest, work)
 
     def request(task):
-        labour(cluster, task)
+        spend_time(cluster, task)
         cluster.inject("slow_task", operation, vmid=guest.vmid, seconds=5 * cluster.timing.task)
         spawn(cluster, operation, guest, work)
 
@@ -43,7 +43,8 @@ def start(cluster, params, node, vmid):
         guest.check_unlocked()
         if cluster.running(vmid):
             raise ApiError(f"CT {vmid} already running")
-        labour(cluster, task)
+        spend_time(cluster, task)
+        cluster.mount(guest)
         warn_without_nesting(cluster, guest, task)
         cluster.backend.start(guest)
 
@@ -68,7 +69,7 @@ def stop(cluster, params, node, vmid):
 
     def work(task):
         guest.check_unlocked()
-        labour(cluster, task)
+        spend_time(cluster, task)
         cluster.backend.stop(guest)
 
     return _power_task(cluster, "stop", guest, work)
@@ -79,7 +80,7 @@ def shutdown(cluster, params, node, vmid):
 
     def work(task):
         guest.check_unlocked()
-        labour(cluster, task)
+        spend_time(cluster, task)
         cluster.backend.shutdown(guest, params.get("timeout", 60))
         if params.get("forceStop"):
             cluster.backend.stop(guest)
@@ -105,7 +106,7 @@ def snapshot(cluster, params, node, vmid):
             raise ApiError("snapshot feature is not available")
         guest.config["lock"] = "snapshot"
         try:
-            labour(cluster, task)
+            spend_time(cluster, task)
             cluster.take_snapshot(guest, name, params.get("description", ""))
         finally:
             cluster.unlock(vmid)
@@ -129,8 +130,9 @@ def rollback(cluster, params, node, vmid, snapname):
             guest.check_unlocked()
             cluster.backend.stop(guest)
             guest.config["lock"] = "rollback"
-        labour(cluster, task)  # A storage failure leaves the lock behind.
+        spend_time(cluster, task)  # A storage failure leaves the lock behind.
         cluster.backend.rollback(guest, snapname)
+        guest.disk_in_use = guest.snapshots[snapname].disk_in_use
         kept = {key: value for key, value in guest.config.items() if key == "description"}
         guest.config = guest.snapshots[snapname].config | kept | {"parent": snapname}
         if params.get("start"):
@@ -143,7 +145,7 @@ def delete_snapshot(cluster, params, node, vmid, snapname):
     def work(task):
         guest = _with_snapshot(cluster, node, vmid, snapname)
         guest.check_unlocked()
-        labour(cluster, task)
+        spend_time(cluster, task)
         cluster.backend.delete_snapshot(guest, snapname)
         parent = guest.snapshots.pop(snapname).config.get("parent")
         for config in (guest.config, *(other.config for other in guest.snapshots.values())):

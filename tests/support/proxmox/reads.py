@@ -3,7 +3,7 @@
 import time
 
 from tests.support.proxmox import access
-from tests.support.proxmox.model import ApiError, bad_parameters
+from tests.support.proxmox.model import LINKS_FROM, ApiError, bad_parameters
 
 
 def version(cluster, params):
@@ -15,8 +15,8 @@ def permissions(cluster, params):
     members = [f"/vms/{guest.vmid}" for guest in list(cluster.guests.values()) if f"/pool/{guest.pool}" in cluster.acl]
     paths = ["/", "/access", "/nodes", "/pool", "/sdn", "/storage", "/vms", *cluster.acl, *members]
     if "path" in params:
-        return {params["path"]: dict.fromkeys(access.privileges(cluster, params["path"]), 1)}
-    return {path: dict.fromkeys(held, 1) for path in paths if (held := access.privileges(cluster, path))}
+        return {params["path"]: access.privileges(cluster, params["path"])}
+    return {path: held for path in paths if (held := access.privileges(cluster, path))}
 
 
 def nextid(cluster, params):
@@ -138,15 +138,17 @@ def snapshots(cluster, params, node, vmid):
     return [*found, here | {"digest": guest.digest} | _when_set(guest, "parent")]
 
 
-def has_feature(cluster, guest, name):
+def has_feature(cluster, guest, name, snapname=None):
     if guest.bind_mounts:
         return False
-    able = cluster.storages[guest.storage].copy_on_write
-    return {"snapshot": able, "clone": able and guest.template, "copy": True}[name]
+    storage = cluster.storages[guest.storage]
+    origin = "snapshot" if snapname else "template" if guest.template else "container"
+    return {"snapshot": storage.copy_on_write, "clone": origin in LINKS_FROM.get(storage.kind, ()), "copy": True}[name]
 
 
 def feature(cluster, params, node, vmid):
-    return {"hasFeature": int(has_feature(cluster, cluster.find(node, vmid), params["feature"]))}
+    guest = cluster.find(node, vmid)
+    return {"hasFeature": int(has_feature(cluster, guest, params["feature"], params.get("snapname")))}
 
 
 def _task(cluster, node, upid):
@@ -159,7 +161,7 @@ def _task(cluster, node, upid):
 def task_status(cluster, params, node, upid):
     task = _task(cluster, node, upid)
     entry = {"upid": upid, "node": node, "type": task.type, "id": str(task.vmid), "starttime": task.started}
-    entry |= {"user": cluster.user, "tokenid": cluster.token_id, "pid": task.pid}
+    entry |= {"user": cluster.user, "tokenid": cluster.token_id, "pid": task.pid, "pstart": task.pstart}
     return entry | ({"status": "stopped", "exitstatus": task.exitstatus} if task.exitstatus else {"status": "running"})
 
 

@@ -21,6 +21,7 @@ class Route:
     rules: dict = field(default_factory=dict)
     required: tuple = ()
     since: tuple = (0, 0)
+    privileges_before_9: tuple = ()  # Where they differ.
 
     @property
     def name(self):
@@ -30,17 +31,17 @@ class Route:
         found = method == self.method and re.fullmatch(re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", self.path), path)
         return {key: unquote(value) for key, value in found.groupdict().items()} if found else None
 
-    def call(self, cluster, place, sent):
+    def call(self, cluster, path_values, sent):
         """Check in Proxmox's order (permission, proxying, parameters), then run the handler."""
-        if self.privileges:
-            access.require(cluster, f"/vms/{place['vmid']}", *self.privileges)
-        if node := place.get("node"):
+        if privileges := (cluster.version < (9, 0) and self.privileges_before_9) or self.privileges:
+            access.require(cluster, f"/vms/{path_values['vmid']}", *privileges)
+        if node := path_values.get("node"):
             if node not in cluster.nodes:
                 raise ApiError(f"hostname lookup '{node}' failed - failed to get address info for: {node}")
             if not cluster.nodes[node]:
                 raise ApiError("No route to host", 595)
-        place = params.verify(place, PATH_RULES, ())
-        return self.handler(cluster, params.verify(sent, self.rules, self.required), **place)
+        path_values = params.verify(path_values, PATH_RULES, ())
+        return self.handler(cluster, params.verify(sent, self.rules, self.required), **path_values)
 
 
 CT = "/nodes/{node}/lxc/{vmid}"
@@ -67,7 +68,13 @@ ROUTES = (
     Route("GET", f"{CT}/interfaces", reads.interfaces, AUDIT, since=(8, 1)),
     Route("GET", f"{CT}/snapshot", reads.snapshots, AUDIT),
     Route("GET", f"{CT}/feature", reads.feature, AUDIT, FEATURE, ("feature",)),
-    Route("GET", "/nodes/{node}/qemu/{vmid}/agent/network-get-interfaces", reads.guest_agent, GUEST_AGENT),
+    Route(
+        "GET",
+        "/nodes/{node}/qemu/{vmid}/agent/network-get-interfaces",
+        reads.guest_agent,
+        GUEST_AGENT,
+        privileges_before_9=("VM.Monitor",),
+    ),
     Route("GET", "/nodes/{node}/tasks/{upid}/status", reads.task_status),
     Route("GET", "/nodes/{node}/tasks/{upid}/log", reads.task_log, rules={"start": integer(), "limit": integer()}),
     Route("POST", f"{CT}/status/start", power.start, POWER, {"debug": boolean}),
@@ -86,6 +93,6 @@ ROUTES = (
 def resolve(cluster, method, path):
     """The route and the values in its path, or (None, {})."""
     for route in ROUTES:
-        if cluster.version >= route.since and (place := route.match(method, path)) is not None:
-            return route, place
+        if cluster.version >= route.since and (path_values := route.match(method, path)) is not None:
+            return route, path_values
     return None, {}

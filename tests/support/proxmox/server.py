@@ -46,6 +46,7 @@ class StandIn(Cluster):
         self.audited = True
         calls = ("inject", "clear_faults", "lock", "unlock", "hold_config_file", "set_offline", "sample", "address")
         self.controls = {name: getattr(self, name) for name in (*calls, "running", "wait_for_tasks")}
+        self.controls["slow_mounts"] = lambda: self.slow_mounts
         self.controls["requests"] = lambda: [asdict(request) for request in self.requests]
         self._log = os.environ.get(LOG_VARIABLE)
         self._folder = tempfile.TemporaryDirectory(prefix="pve-", dir=folder)
@@ -135,8 +136,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             sent |= parse_qsl(body, keep_blank_values=True)
         path = url.path.removeprefix("/api2/json").rstrip("/")
-        route, place = resolve(pve, self.command, path)
-        vmid = (sent | place).get("newid", (sent | place).get("vmid", ""))
+        route, path_values = resolve(pve, self.command, path)
+        vmid = (sent | path_values).get("newid", (sent | path_values).get("vmid", ""))
         request = Request(
             self.command, unquote(path), sent, route and route.name, int(vmid) if vmid.isdigit() else None
         )
@@ -149,7 +150,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise ApiError(f"Method '{self.command} {path}' not implemented", 501)
             if body and self.command == "DELETE":
                 raise ApiError("Unexpected content for method 'DELETE'", 501)
-            status, reason, content = 200, "OK", self.answer(pve, route, place, request)
+            status, reason, content = 200, "OK", self.answer(pve, route, path_values, request)
         except ApiError as error:
             status, reason, content = error.status, error.reason, _error_body(pve, error)
         request.status = status
@@ -157,7 +158,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_DELETE = serve
 
-    def answer(self, pve, route, place, request):
+    def answer(self, pve, route, path_values, request):
         def fault(kind):
             return pve.faults.take(kind, route.name, [request.vmid])
 
@@ -170,10 +171,10 @@ class _Handler(BaseHTTPRequestHandler):
         if found := fault("timeout"):
             if found.applied:
                 with suppress(ApiError):
-                    route.call(pve, place, request.params)
+                    route.call(pve, path_values, request.params)
             pve.closing.wait(found.seconds)
             raise ApiError("Connection timed out", 596)
-        return json.dumps({"data": route.call(pve, place, request.params)}).encode()
+        return json.dumps({"data": route.call(pve, path_values, request.params)}).encode()
 
     def control(self, controls, name, call):
         try:

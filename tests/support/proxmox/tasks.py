@@ -28,8 +28,12 @@ class Task:
     thread: threading.Thread | None = None
 
     @property
+    def pstart(self):
+        return self.pid * 7
+
+    @property
     def upid(self):
-        process = f"{self.pid:08X}:{self.pid * 7:08X}:{self.started:08X}"
+        process = f"{self.pid:08X}:{self.pstart:08X}:{self.started:08X}"
         return f"UPID:{self.node}:{process}:{self.type}:{self.vmid}:{self.user}:"
 
     def warn(self, message):
@@ -67,7 +71,7 @@ def spawn(cluster, operation, guest, work, *, type=None, flock=True, also=None):
     return task.upid
 
 
-def labour(cluster, task):
+def spend_time(cluster, task):
     """The point where a task has passed its checks, spends its time, and may fail."""
     cluster.closing.wait(task.delay)
     if task.failure:

@@ -94,7 +94,9 @@ def test_a_token_without_rights_sees_empty_lists(proxmox, api, lxc):
 def test_rights_on_a_pool_end_with_membership(proxmox, api, lxc):
     proxmox.acl = {"/pool/fleet": ALL_PRIVILEGES, "/storage": {"Datastore.AllocateSpace"}, "/sdn": {"SDN.Use"}}
     assert outcome(api, lxc(205).delete(force=1)) == "OK"
-    assert refusal(lxc(205).config.get)[0] == refusal(lxc(9000).clone.post, newid=205)[0] == 403
+    assert refusal(lxc(205).config.get)[0] == 403
+    assert refusal(lxc(9000).clone.post, newid=205) == (403, "Permission check failed")
+    assert refusal(lxc.post, vmid=205, ostemplate=OSTEMPLATE) == (403, "Permission check failed")
     assert refusal(lxc.post, vmid=205, ostemplate=OSTEMPLATE, pool="fleet", tags="a")[0] == 403
     assert outcome(api, lxc(9000).clone.post(newid=205, pool="fleet")) == "OK"
     assert "VM.Audit" in api.access.permissions.get()["/vms/205"]
@@ -174,6 +176,41 @@ def test_storages_differ(proxmox, api, lxc):
     assert outcome(api, lxc(301).snapshot.post(snapname="clean")) == "snapshot feature is not available"
     assert "Linked clone feature" in refusal(lxc(9001).clone.post, newid=302)[1]
     assert outcome(api, lxc(9001).clone.post(newid=302, full=1)) == "OK"
+
+
+@pytest.mark.parametrize(("storage", "slow"), [("local-lvm", [300, 301, 300]), ("local-zfs", [])])
+def test_a_copy_of_a_mounted_ext4_disk_is_slow_to_mount_until_it_has_been_mounted(proxmox, api, lxc, storage, slow):
+    def roll_back(name):
+        assert outcome(api, lxc(300).snapshot(name).rollback.post()) == "OK"
+
+    proxmox.add_container(300, storage=storage)
+    assert outcome(api, lxc(300).snapshot.post(snapname="running")) == "OK"
+    roll_back("running")
+    assert outcome(api, lxc(300).snapshot.post(snapname="unmounted")) == "OK"
+    assert outcome(api, lxc(300).status.start.post()) == "OK"
+    if slow:
+        assert outcome(api, lxc(300).clone.post(newid=301, snapname="running", full=0)) == "OK"
+    roll_back("unmounted")  # Stopped when it was taken, yet never mounted since the rollback.
+    assert outcome(api, lxc(300).status.start.post()) == "OK"
+    assert outcome(api, lxc(300).status.shutdown.post()) == "OK"
+    assert outcome(api, lxc(300).snapshot.post(snapname="stopped")) == "OK"
+    roll_back("stopped")
+    assert outcome(api, lxc(300).status.start.post()) == "OK"
+    assert proxmox.slow_mounts == slow
+
+
+def test_only_some_storages_link_a_clone_to_a_snapshot(proxmox, api, lxc):
+    proxmox.add_container(300, storage="local-zfs", snapshots=["clean"])
+    assert outcome(api, lxc(205).clone.post(newid=301, snapname="clean", full=0)) == "OK"
+    assert "Linked clone feature" in refusal(lxc(300).clone.post, newid=302, snapname="clean", full=0)[1]
+    assert "Linked clone feature" in refusal(lxc(205).clone.post, newid=302, full=0)[1]
+
+
+def test_version_8_has_its_own_wording_and_privileges(proxmox, lxc, api):
+    proxmox.version = (8, 4)
+    proxmox.acl = {"/": ALL_PRIVILEGES - {"VM.Monitor"}}
+    assert refusal(lxc(205).clone.post, newid=301)[1].startswith("Cannot do full clones")
+    assert "VM.Monitor" in refusal(api.nodes("pve").qemu(205).agent("network-get-interfaces").get)[1]
 
 
 def test_a_stale_digest_is_refused(lxc):
