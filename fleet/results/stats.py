@@ -6,13 +6,22 @@ from typing import Any
 
 from fleet.results.measures import percentiles, wilson
 from fleet.results.rows import Row
+from fleet.results.summary import failure_kind
 
 _SUMMED = ("reward", "prompt_tokens", "completion_tokens", "total_tokens", "wall_s", "tps", "cost_usd")
 
 
+def lacks_price(row: Row) -> bool:
+    """Whether this row makes a total cost unknown: it was graded and asked a model, yet it has no price."""
+    return row.cost_usd is None and row.status != "error" and row.model is not None
+
+
 class AgentStats:
+    """Running totals over one agent's rows."""
+
     def __init__(self) -> None:
-        self.rows = self.passed = self.errors = 0
+        self.rows = self.passed = self.errors = self.truncated = self.misformatted = 0
+        self._partly_priced = False
         self.evidence_lost = False
         self._cases: set[str] = set()
         self._sums: dict[str, float] = dict.fromkeys(_SUMMED, 0)
@@ -22,12 +31,15 @@ class AgentStats:
 
     @classmethod
     def of_all(cls, parts: Iterable["AgentStats"]) -> "AgentStats":
-        """Enough of the parts for `totals`."""
+        """Several agents together. Only `totals` works on the result."""
         whole = cls()
         for part in parts:
             whole.rows += part.rows
             whole.passed += part.passed
             whole.errors += part.errors
+            whole.truncated += part.truncated
+            whole.misformatted += part.misformatted
+            whole._partly_priced |= part._partly_priced
             whole.evidence_lost |= part.evidence_lost
             for name in _SUMMED:
                 whole._sums[name] += part._sums[name]
@@ -42,6 +54,10 @@ class AgentStats:
         if row.status == "error":
             self.errors += 1
             return  # How long an outage took says nothing about the agent.
+        if kind := failure_kind(row):
+            self.truncated += kind == "truncated"
+            self.misformatted += kind == "format"
+        self._partly_priced |= lacks_price(row)
         for name in _SUMMED:
             value = getattr(row, name)
             if value is not None:
@@ -60,6 +76,8 @@ class AgentStats:
             "passed": self.passed,
             "failed": self.rows - self.passed,
             "errors": self.errors,
+            "truncated": self.truncated,
+            "misformatted": self.misformatted,
             "pass_rate": 100 * self.passed / self.rows if self.rows else 0.0,
             "mean_reward": self._mean("reward"),
             "total_prompt_tokens": self._sum("prompt_tokens"),
@@ -68,7 +86,7 @@ class AgentStats:
             "total_wall_s": self._sum("wall_s"),
             "avg_wall_s": self._mean("wall_s"),
             "avg_tps": self._mean("tps"),
-            "total_cost_usd": self._sum("cost_usd"),
+            "total_cost_usd": None if self._partly_priced else self._sum("cost_usd"),
         }
 
     def agent_fields(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """A result: totals for the run and for each agent, and its rows."""
 
-from typing import Generic, Literal, TypeVar
+from collections import Counter
+from typing import Generic, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fleet.record import Record
 from fleet.results.config import FORMAT_VERSION, ModalityName, Profile, Settings
@@ -10,7 +11,15 @@ from fleet.results.rows import Row
 
 RunStatus = Literal["complete", "incomplete"]
 Measure = Literal["quality", "valid_output"]
+AgentKind = Literal["model", "command", "oracle", "nop"]
 RowT = TypeVar("RowT", bound=Row)
+
+_FORMAT_1_GRADERS = {"tts": "; transcriber ", "imagegen": "; vision model "}
+
+
+def failure_kind(row: Row) -> str | None:
+    """Why a graded row failed, if not for a wrong answer: `truncated`, `format`, `timeout` and so on."""
+    return row.error.kind if row.error and row.status == "failed" else None
 
 
 class Percentiles(Record):
@@ -27,6 +36,10 @@ class Totals(Record):
     failed: int
     """Every row that did not pass, errors included."""
     errors: int
+    truncated: int = 0
+    """The failed rows whose answer was cut off at the token limit."""
+    misformatted: int = 0
+    """The failed rows whose answer was not in the form that the case asks for."""
     pass_rate: float = Field(ge=0, le=100)
     mean_reward: float | None = None
     """Over the rows that were graded."""
@@ -37,6 +50,7 @@ class Totals(Record):
     avg_wall_s: float | None
     avg_tps: float | None
     total_cost_usd: float | None
+    """Null unless every graded row that asked a model has a price."""
 
 
 class HostSummary(Totals):
@@ -46,7 +60,8 @@ class HostSummary(Totals):
     host: str
     vmid: int | None
     model: str | None
-    kind: Literal["model", "command"]
+    kind: AgentKind
+    """What really ran: calls to the model, the agent's own command, a task's solution, or nothing."""
     profile: Profile
     same_profile_as: str | None = None
     """The first agent with this profile, when only the host sets this one apart."""
@@ -56,7 +71,7 @@ class HostSummary(Totals):
     """Why the agent is incomplete."""
     notes: tuple[str, ...] = ()
     concurrency: int | None = None
-    """The requests in flight, over the whole fleet, while this agent was at work."""
+    """The most requests in flight at once, over the whole fleet, while this agent worked. Measured from replies."""
     warm_up_s: float | None = None
     pass_rate_ci: tuple[float, float]
     """95% Wilson interval in percent, over cases: repeats are not more cases."""
@@ -90,7 +105,7 @@ class Summary(Totals):
     verifier: str
     """Names the grading rules and any grading models. Runs with different verifiers are not comparable."""
     modality: ModalityName
-    measures: Measure = "quality"
+    measures: Measure = Field("quality", validate_default=True)
     """`valid_output` when nothing checked the content, so that `pass_rate` only counts well-formed replies."""
     model: str | None
     endpoint: str | None
@@ -101,9 +116,29 @@ class Summary(Totals):
     hosts: tuple[HostSummary, ...]
     waves: tuple[Wave, ...] = ()
 
+    @field_validator("measures")
+    @classmethod
+    def _infer_measures_of_format_1(cls, stored: Measure, info: ValidationInfo) -> Measure:
+        """Format 1 has no such field, but its `verifier` names the model that checked the content, if any did."""
+        grader = _FORMAT_1_GRADERS.get(info.data.get("modality", ""))
+        if info.data.get("schema_version") == 1 and grader and grader not in info.data.get("verifier", ""):
+            return "valid_output"
+        return stored
+
 
 class Result(Summary, Generic[RowT]):
     results: tuple[RowT, ...]
+
+    @model_validator(mode="after")
+    def _count_truncated_of_format_1(self) -> Self:
+        """Format 1 marks the rows that were cut off, but does not count them."""
+        if self.schema_version != 1:
+            return self
+        counts = Counter(row.agent for row in self.results if failure_kind(row) == "truncated")
+        if not counts:
+            return self
+        hosts = tuple(host.model_copy(update={"truncated": counts[host.agent]}) for host in self.hosts)
+        return self.model_copy(update={"truncated": counts.total(), "hosts": hosts})
 
 
 def result_type(row: type[Row]) -> type[Result[Row]]:

@@ -95,4 +95,4 @@ def test_a_beir_folder(tmp_path):
     with ScriptedEndpoint() as server:
         (row,) = rows_from(server, modality)
     assert (row.id, row.relevant, row.retrieved, row.ndcg_at_10) == ("q1", ("a",), ("a", "b"), 1)
-    assert load_suite(freeze(modality.suite, tmp_path / "frozen")).sha256 == modality.suite.sha256
+    assert load_suite(freeze(modality.suite, tmp_path / "frozen").path).sha256 == modality.suite.sha256
