@@ -1,12 +1,15 @@
 """Where fleet keeps things, and how it writes them."""
 
+import fcntl
 import hashlib
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from fleet.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -48,6 +51,48 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_atomic(path: Path, content: str | bytes) -> None:
     with atomic(path) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def sync_to_disk(*paths: Path) -> None:
+    """Make these files, or these folders' lists of names, survive a power cut. A path that is gone is passed over."""
+    for path in paths:
+        with suppress(FileNotFoundError), _opened(path, os.O_RDONLY) as descriptor:
+            os.fsync(descriptor)
+
+
+def new_folder(parent: Path, names: Iterable[str]) -> Path:
+    """Make a results folder in `parent`, with the first of `names` that is free."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            with suppress(FileExistsError):
+                (parent / name).mkdir()
+                return parent / name
+        reason = "Every name is taken"
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        reason = error.strerror or str(error)
+    raise InputError(f"Results cannot be written to {parent}: {reason}. Choose another --out.")
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = False, create: bool = False, shared: bool = False) -> Iterator[None]:
+    """Lock a file or a folder. The kernel drops the lock when its holder ends, however that happens.
+
+    Raises `BlockingIOError` if another holds it, unless told to `wait`, and `FileNotFoundError` if there is no such
+    path, unless told to `create` a file.
+    """
+    with _opened(path, os.O_RDWR | os.O_CREAT if create else os.O_RDONLY) as descriptor:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+        yield
+
+
+@contextmanager
+def _opened(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o600)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def sha256_of(path: Path) -> str:

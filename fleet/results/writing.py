@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from itertools import count
 from pathlib import Path
 
-from fleet.errors import InputError
-from fleet.files import atomic, write_atomic
+from fleet.files import atomic, new_folder, write_atomic
 from fleet.results.stored import result_path
 from fleet.results.summary import Summary
 
@@ -17,19 +17,8 @@ LATEST = "latest-summary.json"
 def new_run_folder(out: Path, suite: Path, started: datetime) -> Path:
     """A run that starts in the same second as another takes the next second that is free."""
     stem = re.sub(r"[^\w.-]+", "-", suite.name if suite.is_dir() else suite.stem).lstrip(".") or "suite"
-    parent = out / f"{started:%Y-%m-%d}" / stem
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        while True:
-            folder = parent / f"{stem}-{started:%Y%m%d_%H%M%S}"
-            try:
-                folder.mkdir()
-            except FileExistsError:
-                started += timedelta(seconds=1)
-            else:
-                return folder
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise InputError(f"Results cannot be written to {parent}: {error.strerror}. Choose another --out.") from None
+    seconds = (started + timedelta(seconds=later) for later in count())
+    return new_folder(out / f"{started:%Y-%m-%d}" / stem, (f"{stem}-{second:%Y%m%d_%H%M%S}" for second in seconds))
 
 
 def write_result(path: Path, summary: Summary, rows: Iterable[bytes]) -> None:
