@@ -206,6 +206,9 @@ class _Evidence:
                 raise Ungraded("setup", reply.fault.message)
         return replies
 
+    def ask_setup(self, *requests: HttpRequest) -> Sequence[Reply]:
+        return self.ask(*requests)
+
     def ask(self, *requests: Question) -> Sequence[Reply]:
         journal = self.sitting.journal
         self.last_asked = [self.sitting.key(self.place, digest(request)) for request in requests]

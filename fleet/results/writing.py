@@ -34,7 +34,8 @@ def write_result(path: Path, summary: Summary, rows: Iterable[bytes]) -> None:
 
 def write_latest(folder: Path, summary: Summary) -> None:
     out = folder.parents[2]
-    copied = ("run_id", "suite", "model", "status", "pass_rate", "total_tests", "passed", "errors", "timestamp")
+    counts = ("total_tests", "passed", "errors", "truncated", "misformatted")
+    copied = ("run_id", "suite", "model", "status", "measures", "pass_rate", *counts, "timestamp")
     latest = {
         "path": result_path(folder).relative_to(out).as_posix(),
         **{name: getattr(summary, name) for name in copied},

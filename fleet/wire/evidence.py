@@ -31,14 +31,21 @@ class Evidence(Protocol):
         ...
 
     def setup_replies(self) -> Sequence[Reply]:
-        """One for each of the modality's set-up requests. Raises `Ungraded` if any is missing or unsound."""
+        """One for each of the modality's set-up requests. Raises `Ungraded` if any is missing or is an outage.
+
+        A reply that ran into one of the model's limits is returned, with its `fault`.
+        """
+        ...
+
+    def ask_setup(self, *requests: HttpRequest) -> Sequence[Reply]:
+        """Like `ask`, for more set-up: the agent's own model is asked, once for all of its attempts."""
         ...
 
     def ask(self, *requests: HttpRequest | CodeRequest) -> Sequence[Reply]:
         """Replies to further requests, such as a judge's or a sandbox's.
 
         If the journal lacks any, this raises a private exception: the run then makes the requests and grades the
-        attempt again. Raises `Ungraded` for an outage. Code that failed or ran out of time is a sound reply.
+        attempt again. Raises `Ungraded` for an outage. Code that failed or ran out of time is a valid reply.
         """
         ...
 

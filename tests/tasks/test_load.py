@@ -23,7 +23,7 @@ def test_a_frozen_copy_is_the_same_suite(tmp_path):
         (write_task(tmp_path / "tasks" / name) / "environment/empty").mkdir()
     suite = load_tasks(tmp_path / "tasks")
     assert [case.id for case in suite.cases] == ["b", "a"]
-    assert load_tasks(freeze(suite, tmp_path / "copy")).sha256 == suite.sha256
+    assert load_tasks(freeze(suite, tmp_path / "copy").path).sha256 == suite.sha256
     (tmp_path / "tasks/b/tests/test.sh").write_text("true")
     assert load_tasks(tmp_path / "tasks").sha256 != suite.sha256
     assert not is_task_folder(tmp_path / "tasks/b/tests")
