@@ -13,6 +13,8 @@ class Finding(NamedTuple):
     """Why not, in a few words."""
     fields: Mapping[str, Any] = {}
     """Fields of the row. Only built-in checks have any."""
+    badly_formatted: bool = False
+    """The check failed on the answer's form, so it does not show that the answer is wrong."""
 
 
 class Check(ABC):

@@ -11,10 +11,10 @@ Status = Literal["passed", "failed", "error"]
 
 
 class RowError(Record):
-    """Why a row was never graded, or, on a failed row, the limit that the model ran into."""
+    """Why a row was never graded, or, on a failed row, what kept the model from giving a usable answer."""
 
     kind: str
-    """On failed rows `timeout`, `context_overflow`, `loop`, `truncated` or `exit`; others name an outage."""
+    """On failed rows `timeout`, `context_overflow`, `loop`, `truncated`, `format` or `exit`; others name an outage."""
     message: str
 
 
@@ -65,6 +65,9 @@ class InferenceRow(Row):
     tool_calls: tuple[dict[str, Any], ...] = ()
 
     reference_answer: str | None = None
+    answer: tuple[str, ...] = ()
+    """The accepted answers. What the agent said is in `response` and `stated_answer`."""
+    choices: tuple[str, ...] = ()
     expected_contains: tuple[str, ...] = ()
     expected_all_contains: tuple[str, ...] = ()
     forbidden_contains: tuple[str, ...] = ()
@@ -73,9 +76,14 @@ class InferenceRow(Row):
     expected_number: float | None = None
     json_schema: Any = None
     tool_call: dict[str, Any] | None = None
+    expected_tool_calls: tuple[dict[str, Any], ...] | None = None
+    """The case's `tool_calls`. An empty list means that no call may be made."""
+    ordered: bool | None = None
     code: dict[str, Any] | None = None
     judge: dict[str, Any] | None = None
 
+    stated_answer: str | None = None
+    """What the reply was read to state, for `answer` and `expected_number`."""
     matched_strings: tuple[str, ...] = ()
     matched_all_strings: tuple[str, ...] = ()
     forbidden_found: tuple[str, ...] = ()
