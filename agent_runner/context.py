@@ -58,8 +58,3 @@ def retry_after(headers: dict[str, str]) -> float:
     except ValueError:
         date = parsedate_tz(value)
         return max(0.0, mktime_tz(date) - time.time()) if date else 0.0
-
-
-def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
-    """The `http` kind of job."""
-    return context.request(job)

@@ -15,9 +15,8 @@ from functools import lru_cache
 from typing import Any
 
 from agent_runner.context import Context
-from agent_runner.http.outcome import LIMITS
-from agent_runner.kinds import KINDS
 from agent_runner.pace import OneCore, read_headers_directly
+from agent_runner.protocol import JOB_MODULES, is_outage
 from agent_runner.secrets import forms, redact, to_line
 
 ABANDONED_S = 900.0
@@ -74,7 +73,7 @@ class Worker:
             self._halt(f"the runner failed: {error!r}")
 
     def _perform(self, job: dict[str, Any]) -> dict[str, Any]:
-        name = KINDS[job["kind"]]
+        name = JOB_MODULES[job["kind"]]
         try:
             record: dict[str, Any] = _module(name).perform(job, self._context)
         except Exception as error:
@@ -118,4 +117,4 @@ class Worker:
 
 
 def _is_outage(record: dict[str, Any]) -> bool:
-    return bool(record.get("fault")) and record["fault"]["kind"] not in LIMITS
+    return bool(record.get("fault")) and is_outage(record["fault"]["kind"], record.get("status"))

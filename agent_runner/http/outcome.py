@@ -6,12 +6,8 @@ import json
 import re
 from typing import Any, NamedTuple
 
-# The model's own failures: they are scored as wrong, and never retried.
-LIMITS = frozenset(("deadline", "context_overflow", "loop"))
-# Outages that another try may cure. The rest are `auth`, `rejected`, `unsupported`, `redirect` and `too_large`.
-RETRIED = frozenset(
-    ("connection", "silence", "cut", "stream_error", "garbage", "rate_limit", "server_error", "other_model", "cached")
-)
+from agent_runner.protocol import LIMITS as LIMITS
+from agent_runner.protocol import RETRIED as RETRIED
 
 _BY_MESSAGE = (
     (
@@ -28,10 +24,6 @@ _BY_MESSAGE = (
 class Outcome(NamedTuple):
     kind: str
     message: str
-
-    @property
-    def is_limit(self) -> bool:
-        return self.kind in LIMITS
 
 
 def classify(record: dict[str, Any], job: dict[str, Any] | None = None) -> Outcome | None:
