@@ -14,7 +14,7 @@ from fleet.suite.raw import RawSuite, digest_of
 _OPTIONS = "fleet.json"
 
 
-def load_beir(folder: Path) -> Suite[EmbeddingsCase]:
+def load_beir(folder: Path, format_version: int) -> Suite[EmbeddingsCase]:
     corpus, queries, qrels = folder / "corpus.jsonl", folder / "queries.jsonl", _qrels_file(folder)
     settings = folder / _OPTIONS
     paths = [corpus, queries, qrels, settings] if settings.exists() else [corpus, queries, qrels]
@@ -33,8 +33,8 @@ def load_beir(folder: Path) -> Suite[EmbeddingsCase]:
         raise InputError(f"{qrels} marks no document as relevant.")
 
     header = {"skip_own_id": True, **header, "corpus": list(_records(corpus))}
-    draft = RawSuite(folder, "embeddings", header, cases, Assets(folder))
-    options, parsed = draft.options(EmbeddingsOptions, EmbeddingsCase), draft.parse(EmbeddingsCase)
+    raw = RawSuite(folder, "embeddings", header, cases, Assets(folder, format_version))
+    options, parsed = raw.options(EmbeddingsOptions, EmbeddingsCase), raw.parse(EmbeddingsCase)
     # Published sets judge a few documents that they lack, so only a total mismatch is refused.
     if {document.id for document in options.corpus}.isdisjoint(name for case in parsed for name in case.relevant):
         raise InputError(f"{qrels} names no document of {corpus.name}. Check that they belong together.")

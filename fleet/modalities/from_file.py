@@ -19,7 +19,7 @@ CaseT = TypeVar("CaseT", bound=FileCase)
 RowT = TypeVar("RowT", bound=Row)
 OptionsT = TypeVar("OptionsT", bound=Options)
 
-# One profile may sit suites of several modalities, and the other routes refuse these.
+# One profile may run suites of several modalities, and the other routes refuse these.
 _CHAT_ONLY = frozenset(
     {
         *("temperature", "top_p", "top_k", "min_p", "max_tokens"),
@@ -38,9 +38,10 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         self.options: OptionsT = suite.options
 
     @classmethod
-    def load(cls, draft: RawSuite) -> Suite[CaseT]:
-        options = draft.options(cls.options_type, cls.case_type)
-        return draft.finish(cls.name, cls.complete(draft, draft.parse(cls.case_type, cls.extensions), options), options)
+    def load(cls, raw: RawSuite) -> Suite[CaseT]:
+        options = raw.options(cls.options_type, cls.case_type)
+        cases = raw.parse(cls.case_type, cls.extensions, cls.options_type)
+        return raw.finish(cls.name, cls.complete(raw, cases, options), options)
 
     @classmethod
     def extensions(cls) -> Collection[str]:
@@ -48,7 +49,7 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         return ()
 
     @classmethod
-    def complete(cls, draft: RawSuite, cases: list[CaseT], options: OptionsT) -> Sequence[CaseT]:
+    def complete(cls, raw: RawSuite, cases: list[CaseT], options: OptionsT) -> Sequence[CaseT]:
         """The final cases, once they have been checked against the suite's own fields."""
         return cases
 
@@ -97,4 +98,4 @@ def schema_of(modalities: Sequence[type[FileModality[Any, Any]]]) -> dict[str, A
             cases,
             {**references[modality.options_type, "validation"], "required": ["cases"], "properties": fields},
         ]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Suite", "anyOf": forms, **schema}
+    return {"$schema": "https://json-schema.org/raw/2020-12/schema", "title": "Suite", "anyOf": forms, **schema}

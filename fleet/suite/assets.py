@@ -1,4 +1,4 @@
-"""The files that cases name: finding them, proving that they decode, and their place in a frozen copy."""
+"""The files that cases name: finding them, checking that they decode, and their paths in a frozen copy."""
 
 import hashlib
 import posixpath
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from fleet.files import sha256_of
+from fleet.results.config import FORMAT_VERSION
 from fleet.wire.requests import Media
 
 if TYPE_CHECKING:
@@ -42,10 +43,11 @@ class Asset:
 
 
 class Assets:
-    """The files of one suite. Each is read once, however many cases name it."""
+    """The files of one suite, and the context of its validators. A file is read once, however many cases name it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, format_version: int = FORMAT_VERSION) -> None:
         self.folder = folder
+        self.format_version = format_version
         self.files: dict[str, Path] = {}
         self.hashes: dict[str, str] = {}
         self._known: dict[tuple[str, object], Asset] = {}
@@ -78,6 +80,11 @@ class Assets:
         if (self.folder / name).is_file():
             return name, self.folder / name
         return name, Path(portable).expanduser() if portable.startswith("~/") else self.folder / portable
+
+
+def is_format_1(info: ValidationInfo) -> bool:
+    """Whether a validator is reading the frozen suite of a format 1 run, which no newer rule may refuse or change."""
+    return isinstance(info.context, Assets) and info.context.format_version == 1
 
 
 def decode_image(source: Path | BinaryIO, reduced: bool = False) -> "Image":

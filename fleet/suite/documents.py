@@ -8,6 +8,7 @@ from typing import Any
 
 from fleet.errors import InputError
 from fleet.files import sha256_of
+from fleet.results.config import FORMAT_VERSION
 from fleet.suite.scalars import read_float
 
 MAX_BYTES = 256 * 2**20
@@ -18,7 +19,8 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
-def read_document(path: Path) -> Any:
+def read_document(path: Path, format_version: int = FORMAT_VERSION) -> Any:
+    """The file's value. With `format_version` 1, YAML that drops part of a value is accepted, as it then was."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: the file's name must end in {', '.join(SUFFIXES)}.")
@@ -30,7 +32,7 @@ def read_document(path: Path) -> Any:
     if suffix in (".yaml", ".yml"):
         from fleet.suite.yaml_text import parse_yaml
 
-        return parse_yaml(text, path, MAX_DEPTH, MAX_BYTES)
+        return parse_yaml(text, path, MAX_DEPTH, MAX_BYTES, refuse_slips=format_version > 1)
     document = _parse_json(text, path) if suffix == ".json" else [value for _, value in json_lines(text, path)]
     _limit_depth(document, path)
     return document
@@ -88,8 +90,8 @@ def _parse_json(text: str, path: Path, line: int | None = None) -> Any:
         if _SURROGATE.search(text):
             json.dumps(value, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
-        place = f"{path}, line {line or error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: this is not valid JSON ({error.msg}). {_json_advice(error)}") from None
+        position = f"{path}, line {line or error.lineno}, column {error.colno}"
+        raise InputError(f"{position}: this is not valid JSON ({error.msg}). {_json_advice(error)}") from None
     except RecursionError:
         raise InputError(f"{where}: {_TOO_DEEP}.") from None
     except UnicodeEncodeError:
@@ -111,7 +113,7 @@ def _json_advice(error: json.JSONDecodeError) -> str:
         return "JSON has no comments; YAML has."
     if found in ("'", "“", "”", "‘"):
         return 'Use straight double quotes (").'
-    return "Mend the file there."
+    return "Fix the file there."
 
 
 def _limit_depth(document: Any, path: Path) -> None:

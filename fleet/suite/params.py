@@ -23,6 +23,10 @@ _SWITCHES = ("parallel_tool_calls", "enable_thinking", "ignore_eos", "cache_prom
 _TEXTS = ("stop", "user", "voice", "language", "prompt", "reasoning_effort", "query_prefix", "document_prefix")
 _GROUPS = ("extra_body", "options", "chat_template_kwargs", "reasoning", "thinking")
 """Parameters that hold further parameters. Any other object, such as a JSON schema, is sent as it is."""
+_OTHER_COMMON = (
+    *("stop", "response_format", "logit_bias", "logprobs", "reasoning_effort"),
+    *("parallel_tool_calls", "chat_template_kwargs", "extra_body"),
+)
 _OFTEN_MISSPELT = ("temperature", "max_tokens", "presence_penalty", "frequency_penalty", "reasoning_effort")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -57,6 +61,20 @@ def read_param_option(option: str) -> dict[str, Any]:
     return read_params({name.strip(): value})
 
 
+def is_known_param(name: str) -> bool:
+    """Whether servers commonly take a request parameter of this name."""
+    return bool(_WHOLE_NUMBER.fullmatch(name) or _NUMBER.fullmatch(name)) or name in _OTHER_COMMON
+
+
+def lost_value_problem(name: str) -> str | None:
+    """Explains a name that YAML read without a value, as in `{temperature:0.7}`, or the 2 in `{temperature: 0,2}`."""
+    if joined := _NAME_AND_VALUE.fullmatch(name):
+        return f"has {name}, which is read as one name; write {joined[1]}: {joined[2]}, with the space"
+    if _DECIMAL.fullmatch(name):
+        return f"has a number that a comma splits before {name}; write numbers like 0.2 and 1000"
+    return None
+
+
 def _json_or_text(text: str) -> Any:
     try:
         return json.loads(text)
@@ -77,13 +95,8 @@ def _read_group(params: Mapping[Any, Any]) -> dict[str, Any]:
 
 
 def _refuse_lost_value(name: Any, value: Any) -> None:
-    """In YAML, `{temperature:0.7}` is a name without a value, and so is the 2 in `{temperature: 0,2}`."""
-    if value is not None:
-        return
-    if joined := _NAME_AND_VALUE.fullmatch(str(name)):
-        raise ValueError(f"has {name}, which is read as one name; write {joined[1]}: {joined[2]}, with the space")
-    if _DECIMAL.fullmatch(str(name)):
-        raise ValueError(f"has a number that a comma splits before {name}; write numbers like 0.2 and 1000")
+    if value is None and (problem := lost_value_problem(str(name))):
+        raise ValueError(problem)
 
 
 def _read_value(name: str, value: Any) -> Any:

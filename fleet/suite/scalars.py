@@ -17,6 +17,13 @@ class AmbiguousScalar(str):
     """An unquoted YAML word, such as `no` or `007`, that some readers take for a boolean or a number."""
 
 
+class YamlRoot(dict[str, Any]):
+    """The mapping at the top of a YAML file."""
+
+    anchored: set[str]
+    """The keys whose values hold an anchor that an alias refers to."""
+
+
 class SuiteRecord(Record):
     """An object inside a case. An unknown field there can only be a mistake."""
 
@@ -29,9 +36,9 @@ def read_float(text: str) -> float:
         raise ValueError(f"{text} is not a finite number; put it in quotes if it is text")
     if repr(value) == text:
         return value
-    spelled = FloatLiteral(value)
-    spelled.text = text
-    return spelled
+    literal = FloatLiteral(value)
+    literal.text = text
+    return literal
 
 
 def as_text(value: Any) -> Any:
@@ -48,7 +55,7 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _filled(text: str) -> str:
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("is empty")
     return text
@@ -71,7 +78,7 @@ def unambiguous(value: Any) -> Any:
 
 Numeric = BeforeValidator(_no_boolean)
 Text = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float)]
-NonEmptyStr = Annotated[Text, AfterValidator(_filled)]
+NonEmptyStr = Annotated[Text, AfterValidator(_not_blank)]
 Texts = Annotated[
     tuple[NonEmptyStr, ...], BeforeValidator(as_list, json_schema_input_type=list[NonEmptyStr] | NonEmptyStr)
 ]

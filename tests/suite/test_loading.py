@@ -138,11 +138,6 @@ def test_the_top_priority_however_it_is_written(tmp_path, written):
     assert load_suite(write_suite(tmp_path, [CASE | {"priority": written}])).cases[0].priority == "P0"
 
 
-def test_other_fields_are_metadata(tmp_path):
-    own = {"node": "a", "subcategory": "b", "prompt_id": 3, "steps": 2, "tags": ["c"], "description": "d"}
-    assert load_suite(write_suite(tmp_path, [CASE | own])).cases[0].metadata == own
-
-
 def test_any_value_in_any_field_is_read_or_explained(tmp_path):
     rng = random.Random(4)
     odd = [None, True, -1, 1.5, 10**400, "", "x", [], [None], [[1]], {}, {"a": {}}, [{}], {"name": []}, {"$ref": 1}]

@@ -13,17 +13,19 @@ from fleet.files import write_atomic
 from fleet.modalities import load_suite
 from fleet.results.rows import Row
 from fleet.results.stored import Run
+from fleet.suite import format_1
 from fleet.suite.assets import MAX_AUDIO_BYTES
 from fleet.suite.documents import SUFFIXES, read_document, read_text
 from fleet.suite.model import Case, Suite
 from fleet.suite.raw import RawSuite, read_raw_suite
+from fleet.suite.unknown_fields import is_own_data
 
 _MEDIA = ("image", "images", "audio")
 _LABELS = {"version", "description"}
 
 
 def add_case(run: Run, agent: str | None, case_id: str, suite_path: Path) -> Row:
-    """Copy a failed case, with its checks and files, into a suite that may be new. Gives the failed row."""
+    """Copy a failed case, with its checks and files, into a suite that may be new. Returns the failed row."""
     rows = rows_of_case(run, case_id, agent)
     row = next((row for row in rows if row.status == "failed"), None)
     if row is None:
@@ -34,7 +36,7 @@ def add_case(run: Run, agent: str | None, case_id: str, suite_path: Path) -> Row
         raise InputError(f"{frozen} is missing, so the case cannot be copied. Use a run that fleet made.")
     if suite_path.resolve().is_relative_to(run.folder.resolve()):
         raise InputError(f"{suite_path} is part of the run's evidence. Name a suite outside the run folder.")
-    source = load_suite(frozen)
+    source = load_suite(frozen, run.summary.schema_version)
     if source.modality == "task":
         _add_task(source, row, suite_path)
     elif frozen.is_dir():
@@ -52,20 +54,18 @@ def _add_task(source: Suite[Any], row: Row, target: Path) -> None:
     if (target / folder.name).exists():
         raise InputError(f"{target} already has {folder.name}.")
     target.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=target) as draft:
-        shutil.copytree(folder, Path(draft, folder.name))
-        Path(draft, folder.name).rename(target / folder.name)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target) as staging:
+        shutil.copytree(folder, Path(staging, folder.name))
+        Path(staging, folder.name).rename(target / folder.name)
 
 
 def _add_to_file(source: Suite[Any], row: Row, origin: dict[str, Any], target: Path) -> None:
     if target.suffix.lower() not in SUFFIXES:
         raise InputError(f"{target}: a suite file's name must end in {', '.join(SUFFIXES)}.")
-    draft = read_raw_suite(source.path)
-    # A row's id may go on after its case's, as when one prompt is spoken in several voices.
-    named = [fields for fields in draft.cases if f"{row.id}/".startswith(f"{_id_of(fields)}/")]
-    fields = dict(max(named, key=lambda fields: len(_id_of(fields))))
-    fields["metadata"] = {**fields.get("metadata", {}), "regression_of": origin}
-    media = _relocate_media(fields, draft, target)
+    raw = read_raw_suite(source.path, source.format_version)
+    fields = _fields_of_case(source, raw, row.id)
+    fields["metadata"] |= {"regression_of": origin}
+    media = _relocate_media(fields, raw, target)
 
     text = read_text(target) if target.exists() else ""
     document = read_document(target) if text.strip() else []
@@ -77,35 +77,47 @@ def _add_to_file(source: Suite[Any], row: Row, origin: dict[str, Any], target: P
     if isinstance(document, dict):
         # The case brings its own suite's defaults with it, and must not take on this one's.
         fields |= dict.fromkeys((document.get("defaults") or {}).keys() - fields.keys())
-    header = {"modality": source.modality, **{k: v for k, v in draft.header.items() if k not in _LABELS}}
+    options = source.options.model_fields_set - _LABELS
+    header = {"modality": source.modality, **{k: v for k, v in raw.header.items() if k in options}}
     content = appended(text, target.suffix.lower(), fields, header)
 
     new = {path: original for path, original in media.items() if not path.exists()}
-    trial = target.with_name(f".{os.getpid()}.{target.name}")
+    candidate = target.with_name(f".{os.getpid()}.{target.name}")
     try:
         for path, original in new.items():
             write_atomic(path, original.read_bytes())
-        write_atomic(trial, content)
-        _prove_faithful(trial, before, source, row, target)
+        write_atomic(candidate, content)
+        _refuse_changed_meaning(candidate, before, source, row, target)
         if target.exists():
-            shutil.copymode(target, trial)
-        shutil.move(trial, target.resolve())
+            shutil.copymode(target, candidate)
+        shutil.move(candidate, target.resolve())
     except BaseException:
-        for path in (trial, *new):
+        for path in (candidate, *new):
             path.unlink(missing_ok=True)
         raise
+
+
+def _fields_of_case(source: Suite[Any], raw: RawSuite, case_id: str) -> dict[str, Any]:
+    """The case as its file gives it, with its defaults, and with all of its own data under `metadata`."""
+    # A row's id may be longer than the id in the file, as when one prompt is spoken in several voices.
+    named = [fields for fields in raw.cases if f"{case_id}/".startswith(f"{_id_of(fields)}/")]
+    fields = max(named, key=lambda fields: len(_id_of(fields)))
+    case = next(case for case in source.cases if case.id == case_id)
+    known = {*format_1.CASE_FIELDS[source.modality], *getattr(case, "extra_checks", ())}
+    own = fields.keys() - known if raw.is_format_1 else set(filter(is_own_data, fields.keys() - known))
+    return {name: value for name, value in fields.items() if name not in own} | {"metadata": dict(case.metadata)}
 
 
 def _id_of(fields: dict[str, Any]) -> str:
     return str(getattr(fields["id"], "text", fields["id"]))
 
 
-def _relocate_media(fields: dict[str, Any], draft: RawSuite, target: Path) -> dict[Path, Path]:
-    """Point the case at copies beside `target`. Gives each copy's original."""
+def _relocate_media(fields: dict[str, Any], raw: RawSuite, target: Path) -> dict[Path, Path]:
+    """Point the case at copies beside `target`. Returns the original of each copy."""
     copies = {}
 
     def relocate(written: object) -> str:
-        asset = draft.assets.add(written, str, MAX_AUDIO_BYTES)
+        asset = raw.assets.add(written, str, MAX_AUDIO_BYTES)
         name = f"{target.stem}-assets/{asset.sha256[:12]}-{asset.path.name}"
         copies[target.parent / name] = asset.path
         return name
@@ -115,14 +127,16 @@ def _relocate_media(fields: dict[str, Any], draft: RawSuite, target: Path) -> di
     return copies
 
 
-def _prove_faithful(trial: Path, before: Suite[Any] | None, source: Suite[Any], row: Row, target: Path) -> None:
+def _refuse_changed_meaning(
+    candidate: Path, before: Suite[Any] | None, source: Suite[Any], row: Row, target: Path
+) -> None:
     """The file is replaced only if its old cases, and the new one, all still mean what they did."""
     advice = "Nothing was changed. Name a new .json suite."
     try:
-        after = load_suite(trial)
+        after = load_suite(candidate)
     except InputError as error:
         raise InputError(
-            f"{row.id} does not fit in {target}. {advice}\n{error}".replace(trial.name, target.name)
+            f"{row.id} does not fit in {target}. {advice}\n{error}".replace(candidate.name, target.name)
         ) from None
 
     def meaning(case: Case) -> str:

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -13,7 +14,7 @@ from tests.support.runs import make_row, run_of, save_run
 SOURCE = """
 defaults: {max_tokens: 9}
 cases:
-  - {id: 007, prompt: "Version: é?", exact_match: 1.10, owner: ops}
+  - {id: 007, prompt: "Version: é?", exact_match: 1.10, metadata: {owner: ops}, notes: old}
   - {id: good, prompt: b, exact_match: b}
   - {id: lost, prompt: c, exact_match: c}
 """
@@ -100,3 +101,13 @@ def test_a_task_is_copied_whole(tmp_path):
         write_atomic(tmp_path / "tasks/mend" / name, content)
     add_case(run_on(tmp_path / "tasks", tmp_path / "results", "0"), "a", "mend", tmp_path / "regressions")
     assert load_suite(tmp_path / "regressions").sha256 == load_suite(tmp_path / "tasks").sha256
+
+
+def test_a_case_of_a_format_1_run_keeps_its_metadata_as_metadata(tmp_path):
+    (tmp_path / "old.yaml").write_text("title: Old\ncases:\n- prompt: Fix ticket #12\n  exact_match: a\n  answer: b")
+    run = run_of([make_row("a", "case-1", "0")], suite="old.yaml")
+    run = replace(run, summary=run.summary.model_copy(update={"schema_version": 1}))
+    run = save_run(run, tmp_path / "results", load_suite(tmp_path / "old.yaml", 1))
+    add_case(run, None, "case-1", tmp_path / "new.json")
+    (case,) = load_suite(tmp_path / "new.json").cases
+    assert (case.prompt, case.metadata["answer"]) == ("Fix ticket", "b")
