@@ -1,5 +1,5 @@
-"""Intervals, paired tests, the failure taxonomy and the gate."""
+"""Reading stored runs: comparing agents, gating a change, and the statistics behind both."""
 
-from fleet.analysis.opening import open_run
+from fleet.analysis.opening import open_run, open_runs
 
-__all__ = ["open_run"]
+__all__ = ["open_run", "open_runs"]

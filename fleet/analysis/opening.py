@@ -1,42 +1,65 @@
-"""Opening what the user names: a run of fleet's, a job of Harbor's, or one agent of either."""
+"""Opening what the user names: fleet's runs, a Harbor job, or one agent of either."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fleet.analysis.wording import some
 from fleet.errors import InputError
+from fleet.results.naming import UnknownRun
 from fleet.results.rows import Row
-from fleet.results.stored import CONFIG, RESULTS, Run, load
+from fleet.results.stats import AgentStats
+from fleet.results.stored import RESULTS, Run, load_folder, locate, locate_all
+from fleet.results.summary import HostSummary, Result
 
 
 def open_run(name: str | Path, out: Path = RESULTS) -> Run:
-    """`RUN` as `fleet.results.stored.load` takes it, or a Harbor job folder; `RUN@AGENT` is one agent of it."""
-    whole, at, agent = str(name).rpartition("@")
+    """The one run that `name` stands for. A label that covers several is refused; `latest` is the newest run."""
+    return _open(str(name), lambda whole: [locate(whole, out)])[0]
+
+
+def open_runs(name: str | Path, out: Path = RESULTS) -> list[Run]:
+    """Every run that `name` stands for, oldest first. `NAME@AGENT` narrows each of them to that agent."""
+    return _open(str(name), lambda whole: locate_all(whole, out))
+
+
+def without_repeats(runs: Iterable[Run]) -> list[Run]:
+    """A run may be named twice: by its file and its folder in a shell pattern, or by its label and as `latest`."""
+    return list({(run.folder.resolve(), *(host.agent for host in run.summary.hosts)): run for run in runs}.values())
+
+
+def _open(name: str, find: Callable[[str], list[Path]]) -> list[Run]:
     try:
-        return _open_whole(name, out)
-    except InputError:
-        if not (whole and at) or Path(name).exists():
+        return _open_whole(name, find)
+    except UnknownRun:
+        if "@" not in name[1:]:
             raise
-    return only(open_run(whole, out), agent)
+    # Both a path and a model's name may hold `@`.
+    splits = [(name[:at], name[at + 1 :]) for at in range(1, len(name)) if name[at] == "@"]
+    whole, agent = next((split for split in reversed(splits) if _is_path(split[0])), splits[0])
+    runs = _open_whole(whole, find)
+    if _is_path(whole):  # The runs in a results folder need not all have the same agents.
+        runs = [run for run in runs if _hosts_named(run, agent)] or runs
+    return [only(run, agent) for run in runs]
 
 
-def _open_whole(name: str | Path, out: Path) -> Run:
-    path = Path(name).expanduser()
-    if path.is_dir() and not (path / "hosts").is_dir():
+def _is_path(name: str) -> bool:
+    return os.path.exists(os.path.expanduser(name))
+
+
+def _open_whole(name: str, find: Callable[[str], list[Path]]) -> list[Run]:
+    path = Path(os.path.expanduser(name))
+    if os.path.isfile(path / "result.json") and not (path / "hosts").is_dir():
         from fleet.tasks.harbor_job import is_job, read_job
 
         if is_job(path):
-            return read_job(path)
-    # An arm of an experiment is a results folder of its own.
-    inside = sorted(config.parent for config in path.glob(f"????-??-??/*/*/{CONFIG}"))
-    if len(inside) > 1:
-        raise InputError(f"{path} holds {len(inside)} runs. Name one of them, such as {inside[-1]}")
-    return load(inside[0] if inside else name, out)
+            return [read_job(path)]
+    return [load_folder(folder) for folder in find(name)]
 
 
 def is_foreign(run: Run) -> bool:
-    """Whether Harbor wrote it, so that it has no manifest of fleet's."""
+    """Whether Harbor wrote this run, in which case it has no manifest."""
     if run.summary.modality != "task" or run.path.is_file():
         return False
     from fleet.tasks.harbor_job import is_job
@@ -45,16 +68,34 @@ def is_foreign(run: Run) -> bool:
 
 
 def only(run: Run, wanted: str) -> Run:
-    """The part of `run` that belongs to an agent, named by its name, host, VMID or model."""
+    """The rows and totals of one agent of `run`, named by its name, host, VMID or model."""
+    chosen = _hosts_named(run, wanted)
+    if not chosen:
+        known = some([host.agent for host in run.summary.hosts], 30)
+        raise InputError(f"{run.folder} has no agent {wanted!r}. It has {known}.")
+    rows = _RowsOf(run.rows, frozenset(host.agent for host in chosen))
+    stats = AgentStats()
+    for row in rows:
+        stats.add(row)
+    models, endpoints = {host.model for host in chosen}, {host.profile.endpoint for host in chosen}
+    fields = stats.totals() | {
+        "hosts": tuple(chosen),
+        "status": "complete" if all(host.status == "complete" for host in chosen) else run.summary.status,
+        "model": models.pop() if len(models) == 1 else None,
+        "endpoint": endpoints.pop() if len(endpoints) == 1 else None,
+    }
+    if isinstance(run.summary, Result):
+        fields["results"] = tuple(rows)
+    summary = run.summary.model_copy(update=fields)
+    return replace(run, summary=summary, rows=rows, all_hosts=run.all_hosts or run.summary.hosts)
+
+
+def _hosts_named(run: Run, wanted: str) -> list[HostSummary]:
     hosts = run.summary.hosts
     chosen = [h for h in hosts if h.agent == wanted] or [h for h in hosts if wanted in (h.host, str(h.vmid), h.model)]
-    if not chosen:
-        raise InputError(f"{run.folder} has no agent {wanted!r}. It has {some([h.agent for h in hosts], 30)}.")
     if run.summary.settings.shard:
-        chosen = [host for host in hosts if any(host.profile == one.profile for one in chosen)]
-    status = "complete" if all(host.status == "complete" for host in chosen) else run.summary.status
-    summary = run.summary.model_copy(update={"hosts": tuple(chosen), "status": status})
-    return replace(run, summary=summary, rows=_RowsOf(run.rows, frozenset(host.agent for host in chosen)))
+        return [host for host in hosts if any(host.profile == one.profile for one in chosen)]
+    return chosen
 
 
 def rows_of_case(run: Run, case_id: str, agent: str | None) -> list[Row]:

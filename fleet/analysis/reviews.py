@@ -1,7 +1,5 @@
-"""People's verdicts on rows. They lie beside the evidence, outside its manifest, and never change a score."""
+"""People's verdicts on rows. They are stored in the run folder, outside its manifest, and never change a score."""
 
-import fcntl
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -10,7 +8,7 @@ from pydantic import ValidationError
 
 from fleet.analysis.opening import find_row
 from fleet.errors import InputError
-from fleet.files import write_atomic
+from fleet.files import file_lock, write_atomic
 from fleet.record import Record
 from fleet.results.rows import Status
 from fleet.results.stored import Run
@@ -26,7 +24,7 @@ class Review(Record):
     attempt: int
     verdict: ReviewVerdict
     graded: Status
-    """The row's own status, which stands."""
+    """The row's status as it was graded. A review does not change it."""
     note: str | None = None
     decision_id: str | None = None
     reviewer: str | None = None
@@ -46,7 +44,7 @@ def read_reviews(folder: Path) -> list[Review]:
             if line.strip():
                 reviews.append(Review.model_validate_json(line))
         except ValidationError as error:
-            raise InputError(f"{path}, line {number}: {error.errors()[0]['msg']}. Mend or remove that line.") from None
+            raise InputError(f"{path}, line {number}: {error.errors()[0]['msg']}. Fix or remove that line.") from None
     return reviews
 
 
@@ -74,11 +72,7 @@ def add_review(
         timestamp=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
     )
     # The folder is what is locked, because each write replaces the file.
-    lock = os.open(run.folder, os.O_RDONLY)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with file_lock(run.folder, wait=True):
         lines = (f"{one.model_dump_json()}\n" for one in (*read_reviews(run.folder), review))
         write_atomic(run.folder / REVIEWS, "".join(lines))
-    finally:
-        os.close(lock)
     return review

@@ -1,16 +1,17 @@
 """One pass over a run's rows, keeping only the figures that comparing needs."""
 
-from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from sys import intern
 
+from fleet.analysis.contention import Contention, contention
 from fleet.analysis.taxonomy import categorise
 from fleet.results.rows import Row
+from fleet.results.stats import AgentStats, lacks_price
 from fleet.results.stored import Run
-from fleet.results.summary import HostSummary
+from fleet.results.summary import HostSummary, failure_kind
 
 
 @dataclass(slots=True)
@@ -62,22 +63,23 @@ class CaseScore:
 
 @dataclass
 class Scores:
-    """An agent's figures. In a sharded run, the hosts that shared the cases are one agent."""
+    """An agent's totals and case scores. In a sharded run, the hosts that shared the cases are one agent."""
 
     hosts: list[HostSummary]
+    contention: Contention
+    stats: AgentStats = field(default_factory=AgentStats)
     cases: dict[str, CaseScore] = field(default_factory=dict)
     """Only the cases with a graded attempt."""
     ungraded: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """Error rows, by case and category."""
-    rows: int = 0
-    passed: int = 0
     evidenced: int = 0
     """Rows that were graded and have all of their required evidence."""
     priced: int = 0
+    unpriced: int = 0
+    """Graded rows that asked a model and have no price."""
     known_cost_usd: float = 0.0
+    """The sum over the priced rows, which is a lower bound if there are unpriced ones."""
     failures: Counter[str] = field(default_factory=Counter)
-    wall_s: "array[float]" = field(default_factory=lambda: array("d"))
-    ttft_s: "array[float]" = field(default_factory=lambda: array("d"))
 
     @property
     def name(self) -> str:
@@ -85,49 +87,45 @@ class Scores:
         return self.hosts[0].agent + (f" +{others}" if others else "")
 
     @property
-    def errors(self) -> int:
-        return self.ungraded.total()
-
-    @property
     def complete(self) -> bool:
-        if not self.rows or self.evidenced < self.rows:
+        if not self.stats.rows or self.evidenced < self.stats.rows:
             return False
         # A sharded host that was lost left no gap if the others took its cases.
         return len(self.hosts) > 1 or self.hosts[0].status == "complete"
 
     @property
     def cost_usd(self) -> float | None:
-        """Unknown unless every row has a price: unknown is not free."""
-        return self.known_cost_usd if self.rows and self.priced == self.rows else None
+        """The same figure as a summary's: None if the total is not known."""
+        cost: float | None = self.stats.totals()["total_cost_usd"]
+        return cost
 
     @property
     def cost_per_pass(self) -> float | None:
-        return self.cost_usd / self.passed if self.cost_usd is not None and self.passed else None
+        cost = self.cost_usd
+        return cost / self.stats.passed if cost is not None and self.stats.passed else None
 
     def add(self, row: Row) -> None:
-        self.rows += 1
-        if row.cost_usd is not None:
-            self.priced += 1
-            self.known_cost_usd += row.cost_usd
+        self.stats.add(row)
         if not row.passed:
             self.failures[row.failure_category or categorise(row) or "unclassified"] += 1
         if row.status == "error":
             self.ungraded[row.id, row.category] += 1
             return
+        if row.cost_usd is None:
+            self.unpriced += lacks_price(row)
+        else:
+            self.priced += 1
+            self.known_cost_usd += row.cost_usd
         self.evidenced += row.evidence_complete
         case = self.cases.get(row.id)
         if case is None:
             # Interned, because every agent would otherwise keep its own copy of each.
             case = self.cases[intern(row.id)] = CaseScore(row.category and intern(row.category), is_p0(row))
-        self.passed += row.passed
         case.passes += row.passed
         case.count(row.reward or 0.0, timed_out(row))
         if row.wall_s is not None:
             case.timed += 1
             case.wall_s += row.wall_s
-            self.wall_s.append(row.wall_s)
-        if row.ttft_s is not None:
-            self.ttft_s.append(row.ttft_s)
 
 
 def is_p0(row: Row) -> bool:
@@ -136,17 +134,23 @@ def is_p0(row: Row) -> bool:
 
 def timed_out(row: Row) -> bool:
     """Still answering at the deadline, or stopped for looping."""
-    return row.status == "failed" and row.error is not None and row.error.kind in ("timeout", "loop")
+    return failure_kind(row) in ("timeout", "loop")
+
+
+def asked_cases(run: Run) -> frozenset[str] | None:
+    """The ids of the cases that a run of part of a suite asked. None for a run of the whole suite."""
+    cases = run.summary.settings.cases
+    return None if cases is None else frozenset(cases)
 
 
 def score(run: Run) -> list[Scores]:
-    """The run's agents, in its order."""
+    """The scores of each agent, in the order of the run's summary."""
     agents: list[Scores] = []
     by_name: dict[str, Scores] = {}
     for host in run.summary.hosts:
         sharing = (a for a in agents if run.summary.settings.shard and a.hosts[0].profile == host.profile)
         if (agent := next(sharing, None)) is None:
-            agents.append(agent := Scores([]))
+            agents.append(agent := Scores([], contention(run, host)))
         agent.hosts.append(host)
         by_name[host.agent] = agent
     for row in run.rows:
@@ -156,20 +160,18 @@ def score(run: Run) -> list[Scores]:
 
 
 def pool(agents: Sequence[Scores]) -> Scores:
-    """Several agents' attempts as repeats of one: more attempts at each case, never more cases."""
+    """Treat several agents as one. That gives more attempts at each case, not more cases."""
     if len(agents) == 1:
         return agents[0]
-    whole = Scores([host for agent in agents for host in agent.hosts])
+    hosts = [host for agent in agents for host in agent.hosts]
+    whole = Scores(hosts, agents[0].contention, AgentStats.of_all(agent.stats for agent in agents))
     for agent in agents:
         whole.ungraded += agent.ungraded
-        whole.rows += agent.rows
-        whole.passed += agent.passed
         whole.evidenced += agent.evidenced
         whole.priced += agent.priced
+        whole.unpriced += agent.unpriced
         whole.known_cost_usd += agent.known_cost_usd
         whole.failures += agent.failures
-        whole.wall_s += agent.wall_s
-        whole.ttft_s += agent.ttft_s
         for name, case in agent.cases.items():
             into = whole.cases.setdefault(name, CaseScore(case.category, case.p0))
             for before, after in pairwise([(0.0, 0), *(case.earlier or ()), (case.reward, case.timeouts)]):

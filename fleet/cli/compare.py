@@ -1,6 +1,7 @@
 """`fleet compare`."""
 
 import gc
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,8 +24,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="RUN...",
-            help="Runs, Harbor job folders, or single agents as RUN@AGENT; or a folder of experiments. "
-            "Default: latest.",
+            help="Labels, runs, results folders, Harbor job folders, or single agents as RUN@AGENT; or a folder of "
+            "experiments. Default: latest.",
         ),
     ] = None,
     metric: Annotated[
@@ -41,22 +42,26 @@ def command(
     Examples:
       fleet compare
       fleet compare before after
+      fleet compare nightly~1:vision-ocr nightly:vision-ocr
       fleet compare latest --metric p90_reward.py --json
       fleet compare results/experiments
     """
-    from fleet.analysis import open_run
-    from fleet.analysis.compare.build import compare
-    from fleet.analysis.compare.metrics import with_metrics
-    from fleet.analysis.gate.evaluate import altered_evidence
+    from fleet.analysis import open_runs
+    from fleet.analysis.compare.build import compare_stored
+    from fleet.analysis.opening import without_repeats
     from fleet.errors import InputError
-    from fleet.experiment.series import climb, experiments_in
+    from fleet.experiment.series import experiments_in, read_series
+    from fleet.results.history import commands
 
     names = list(dict.fromkeys(runs or ["latest"]))
-    found = [experiments_in(Path(name)) for name in names]
+    # A results folder stands for its runs, even if it also holds experiments.
+    found = [
+        experiments_in(Path(name)) if os.path.isdir(name) and not any(commands(Path(name))) else [] for name in names
+    ]
     if any(found):
         if not all(found) or metric:
             raise InputError("Experiments are compared only with experiments, and without --metric. Give runs instead.")
-        steps = climb([folder for folders in found for folder in folders])
+        steps = read_series([folder for folders in found for folder in folders])
         if json:
             print_json(steps.model_dump(mode="json"))
         else:
@@ -67,9 +72,8 @@ def command(
         return
 
     gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
-    opened = [open_run(name, out) for name in names]
-    comparison = with_metrics(compare(opened), opened, metric or ())
-    comparison = comparison.model_copy(update={"warnings": (*altered_evidence(opened), *comparison.warnings)})
+    opened = without_repeats(run for name in names for run in open_runs(name, out))
+    comparison = compare_stored(opened, metric or ())
     if json:
         print_json(comparison.model_dump(mode="json"))
     else:

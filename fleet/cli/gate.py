@@ -11,7 +11,7 @@ from fleet.cli.output import Json, Out, console, plain, print_json
 if TYPE_CHECKING:
     from fleet.analysis.gate.verdict import Verdict
 
-_RUN = "A run, a Harbor job folder, or one agent of either, as RUN@AGENT."
+_RUN = "A label (all of its suites), LABEL:SUITE, a run or a Harbor job folder. RUN@AGENT is one agent of it."
 _COLOURS = {"promote": "green", "promote-with-monitoring": "green", "hold": "yellow", "needs-review": "yellow"}
 
 
@@ -40,16 +40,17 @@ def command(
     \b
     Examples:
       fleet gate --baseline before --candidate after
+      fleet gate --baseline nightly~1 --candidate nightly
       fleet gate --baseline latest@planner --candidate latest@coder
       fleet gate --baseline before --candidate after --qc ./release-check.sh --json
     """
-    from fleet.analysis import open_run
+    from fleet.analysis import open_runs
     from fleet.analysis.gate.evaluate import gate
 
     gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
     verdict = gate(
-        open_run(baseline, out),
-        open_run(candidate, out),
+        open_runs(baseline, out),
+        open_runs(candidate, out),
         qc=qc or (),
         qc_timeout=qc_timeout,
         max_cost_per_pass=max_cost_per_pass,

@@ -32,7 +32,7 @@ def command(
     names: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[RUN]...", help="Result files, run folders, labels, latest (the default) or latest:SUITE."
+            metavar="[RUN]...", help="Labels, LABEL:SUITE, result files, run or results folders. Default: latest."
         ),
     ] = None,
     output: Annotated[
@@ -60,7 +60,8 @@ def command(
       fleet report latest --format junit --output fleet.xml
       fleet report latest --format markdown
     """
-    from fleet.analysis import open_run
+    from fleet.analysis import open_runs
+    from fleet.analysis.opening import without_repeats
     from fleet.errors import InputError
 
     suffix = output.suffix.lower() if output else ""
@@ -70,9 +71,7 @@ def command(
         output = Path(f"fleet-report{suffixes[0]}" if chosen is Format.html or json else "-")
     if json and str(output) == "-":
         raise InputError("--json and --output - both want standard output. Give --output a file.")
-    opened = (open_run(name, out) for name in names or ["latest"])
-    # A shell pattern such as results/*/suite/* names each run twice: by its file and by its folder.
-    runs = list({(run.folder.resolve(), *(host.agent for host in run.summary.hosts)): run for run in opened}.values())
+    runs = without_repeats(run for name in names or ["latest"] for run in open_runs(name, out))
     pieces = importlib.import_module(f"fleet.report.{module}").export(runs)
     if str(output) == "-":
         _print(pieces)
@@ -103,7 +102,7 @@ def _save(pieces: Iterable[bytes], path: Path) -> Path:
         raise InputError(f"A report is not JSON, and {path} may be a result. Give --output another name.")
     for folder in target.parents:
         if (folder / CONFIG).is_file() and (folder / "hosts").is_dir():
-            raise InputError(f"{path} is inside a run folder, which holds evidence. Give --output a place outside it.")
+            raise InputError(f"{path} is inside a run folder, which holds evidence. Give --output a path outside it.")
     with atomic(target) as file:
         file.writelines(pieces)
     return path

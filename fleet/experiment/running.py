@@ -25,7 +25,8 @@ from fleet.files import write_atomic
 from fleet.modalities import load_suite
 from fleet.report.html import write_report
 from fleet.results.config import Selection
-from fleet.results.stored import RESULTS, Run, load, load_config, newest_first, result_path
+from fleet.results.history import commands
+from fleet.results.stored import RESULTS, Run, load, result_path
 from fleet.suite.shipped import find_suite
 from fleet.validate.tasks import validate_tasks
 
@@ -96,7 +97,7 @@ def run_experiment(
 def finish_experiment(folder: Path, endpoint: str | None = None, on_event: Listener = unheard) -> Outcome:
     """Resume whichever runs of a stored experiment are unfinished, and decide it again."""
     stored = read_stored(folder)
-    found = {name: sorted(newest_first(folder / name), key=_by_suite) for name in ARMS}
+    found = {name: [run.folder for command in commands(folder / name) for run in command] for name in ARMS}
     if any(len(runs) != len(stored.suites) for runs in found.values()):
         raise InputError(f"{folder} does not hold both arms' runs. Start it again from its experiment file.")
     arms: dict[str, list[Run]] = {name: [] for name in ARMS}
@@ -112,11 +113,6 @@ def finish_experiment(folder: Path, endpoint: str | None = None, on_event: Liste
         stored = stored.model_copy(update={"risks": (risk,)})
         write_atomic(folder / PLAN, stored.model_dump_json(indent=2))
     return _conclude(folder, stored, arms)
-
-
-def _by_suite(folder: Path) -> tuple[str, str]:
-    config = load_config(folder)
-    return config.suite, config.suite_sha256
 
 
 def _how_to_finish(folder: Path) -> str:

@@ -14,7 +14,7 @@ from fleet.results.config import FORMAT_VERSION
 _OUTCOMES = {"promote": "kept", "promote-with-monitoring": "kept", "revert": "reverted", "hold": "held"}
 
 
-class Step(Record):
+class SeriesEntry(Record):
     name: str
     hypothesis: str
     timestamp: str
@@ -30,9 +30,12 @@ class Step(Record):
     """`kept`, `reverted`, `held`, `blocked`, `needs-review` or `unfinished`."""
 
 
-class Climb(Record):
+Step = SeriesEntry
+
+
+class Series(Record):
     schema_version: int = FORMAT_VERSION
-    steps: tuple[Step, ...]
+    steps: tuple[SeriesEntry, ...]
     """Oldest first."""
 
 
@@ -42,19 +45,19 @@ def experiments_in(folder: Path) -> list[Path]:
     return next(filter(None, ([plan.parent for plan in folder.glob(pattern)] for pattern in patterns)), [])
 
 
-def climb(folders: Iterable[Path]) -> Climb:
-    return Climb(steps=tuple(sorted(map(_step, folders), key=lambda step: (step.timestamp, step.folder))))
+def read_series(folders: Iterable[Path]) -> Series:
+    return Series(steps=tuple(sorted(map(_entry, folders), key=lambda step: (step.timestamp, step.folder))))
 
 
-def _step(folder: Path) -> Step:
+def _entry(folder: Path) -> SeriesEntry:
     known = read_stored(folder).model_dump(include={"name", "hypothesis", "timestamp"}) | {"folder": str(folder)}
     if not (folder / VERDICT).is_file():
-        return Step(**known)
+        return SeriesEntry(**known)
     try:
         verdict = Verdict.model_validate_json((folder / VERDICT).read_bytes())
     except ValidationError:
         raise InputError(f"{folder / VERDICT} is damaged. Write it again with: fleet experiment {folder}") from None
-    return Step(
+    return SeriesEntry(
         **known,
         change="; ".join(f"{c.variable}: {c.baseline[:40]} → {c.candidate[:40]}" for c in verdict.changes) or None,
         baseline_reward=verdict.baseline.mean_reward if verdict.baseline else None,

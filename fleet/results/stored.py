@@ -1,7 +1,7 @@
 """Opening a stored run, however the user names it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,23 @@ from pydantic import ValidationError
 from fleet.errors import InputError
 from fleet.record import Record
 from fleet.results.config import FORMAT_VERSION, ModalityName, RunConfig
+from fleet.results.history import CONFIG, result_path
+from fleet.results.naming import RESULTS, locate, locate_all
 from fleet.results.rows import ROW_TYPES, Row
-from fleet.results.summary import Summary, result_type
+from fleet.results.summary import HostSummary, Summary, result_type
 
-CONFIG = "config.json"
-RESULTS = Path("results")
+__all__ = [
+    "CONFIG",
+    "RESULTS",
+    "Run",
+    "load",
+    "load_config",
+    "load_folder",
+    "locate",
+    "locate_all",
+    "refuse_newer",
+    "result_path",
+]
 
 
 @dataclass(frozen=True)
@@ -24,31 +36,32 @@ class Run:
     summary: Summary
     rows: Iterable[Row]
     folder: Path
+    all_hosts: tuple[HostSummary, ...] = ()
+    """Every agent of the run, when `summary` and `rows` have been narrowed to some of them."""
 
     @property
     def path(self) -> Path:
         return result_path(self.folder)
 
 
-class _Header(Record):
+class _ResultFormat(Record):
     schema_version: int
     modality: ModalityName
 
 
-def result_path(folder: Path) -> Path:
-    """The merged result lies beside its run folder."""
-    return folder.with_name(folder.name + ".json")
-
-
 def load(run: str | Path, out: Path = RESULTS) -> Run:
-    """Open a result file, its run folder, `latest`, `latest:SUITE` or a label, looking for the last three in `out`."""
-    folder = locate(run, out)
+    """Open the one run that `run` names. Labels and `latest` are looked up in `out`."""
+    return load_folder(locate(run, out))
+
+
+def load_folder(folder: Path) -> Run:
+    """Open the result beside a run folder. The folder itself need not exist."""
     path = result_path(folder)
     if not path.is_file():
         raise InputError(f"{folder} has no result yet. Finish it with: fleet resume {folder}")
     content = path.read_bytes()
     try:
-        header = _Header.model_validate_json(content)
+        header = _ResultFormat.model_validate_json(content)
         refuse_newer(path, header.schema_version)
         result = result_type(ROW_TYPES[header.modality]).model_validate_json(content)
     except ValidationError as error:
@@ -64,41 +77,6 @@ def load_config(folder: Path) -> RunConfig:
         raise InputError(f"{path} is missing. Give a run with its run folder beside it.") from None
     except ValidationError as error:
         raise _unreadable(path, error) from None
-
-
-def locate(run: str | Path, out: Path = RESULTS) -> Path:
-    """The run folder that `run` names."""
-    path = Path(run).expanduser()
-    if path.is_file():
-        if path.name == "latest-summary.json":
-            return locate("latest", path.parent)
-        return path.with_suffix("")
-    if (path / CONFIG).is_file():
-        return path.resolve() if path.name in ("", "..") else path
-    name = str(run)
-    for folder in newest_first(out):
-        if name == "latest" or name in (f"latest:{folder.parent.name}", folder.name):
-            return folder
-    for folder in newest_first(out):
-        config = load_config(folder)
-        if name in (config.label, config.run_id, f"latest:{config.suite}"):
-            return folder
-    raise InputError(
-        f"No run {name!r}: it is not a result file or a run folder, and nothing in {out} matches it. "
-        "Give a path, `latest`, `latest:SUITE` or a label, and --out if the results are elsewhere."
-    )
-
-
-def locate_all(run: str | Path, out: Path = RESULTS) -> list[Path]:
-    """Every run folder that `run` names."""
-    return [locate(run, out)]
-
-
-def newest_first(out: Path) -> Iterator[Path]:
-    """The run folders under `out`, by the time at which they were started."""
-    for day in sorted(out.glob("????-??-??"), reverse=True):
-        configs = day.glob(f"*/*/{CONFIG}")
-        yield from sorted((c.parent for c in configs), key=lambda f: load_config(f).timestamp, reverse=True)
 
 
 def refuse_newer(path: Path, version: object) -> None:

@@ -6,6 +6,8 @@ import pytest
 
 from fleet.analysis.compare.build import compare
 from fleet.analysis.compare.metrics import with_metrics
+from fleet.analysis.opening import only
+from fleet.analysis.ranking import rank_agents
 from fleet.errors import InputError
 from fleet.results.config import Settings
 from tests.support.runs import make_row, make_run, run_of
@@ -68,9 +70,47 @@ def test_shards_are_one_agent():
 
 
 def test_runs_are_told_apart_and_their_concurrency_is_noted():
-    comparison = compare([make_run({"a": "10"}, label="before"), make_run({"a": "11"}, concurrency=4)])
+    comparison = compare(
+        [make_run({"a": "10"}, label="before"), make_run({"a": "11"}, settings=Settings(concurrency=4))]
+    )
     assert [(s.name, s.run) for s in comparison.suites[0].standings] == [("#2@a", 1), ("before@a", 0)]
-    assert "different concurrency (1 and 4" in comparison.warnings[0]
+    assert "different concurrency (1 request at once by 1 agent and 4 requests" in comparison.warnings[0]
+
+
+def test_timings_are_comparable_by_their_settings_and_agents_and_not_by_the_measured_peak():
+    three = dict.fromkeys("abc", "10")
+    assert compare([make_run(three, concurrency=3), make_run(three, concurrency=2)]).warnings == ()
+    (warning,) = compare([make_run({"a": "10"}), only(make_run(three), "a")]).warnings
+    assert "3 requests at once by 3 agents" in warning
+    models = {name: {"profile": {"model": name}} for name in three}
+    assert compare([make_run({"a": "10"}), make_run(three, hosts=models)]).warnings == ()
+    assert compare([make_run({"a": "10"}), make_run(three, hosts=models, settings=Settings(mix_models=True))]).warnings
+
+
+def test_cut_off_and_badly_formatted_answers_are_counted():
+    (agent,) = only_suite(make_run({"a": "1ccf0t"})).standings
+    assert (agent.truncated, agent.misformatted) == (2, 1)
+
+
+def test_a_summary_ranks_its_agents_as_a_comparison_does():
+    run = make_run({"lost": "11e", "a": [0.5, 0.5, 0.0], "b": "100", "c": "010", "d": "110"})
+    ranks = [("d", 1), ("b", 2), ("c", 2), ("a", 4), ("lost", None)]
+    assert [(host.agent, rank) for host, rank in rank_agents(run.summary)] == ranks
+    assert [(s.name, s.rank) for s in only_suite(run).standings] == ranks
+
+
+def test_part_of_a_suite_is_ranked_apart_from_the_whole():
+    comparison = compare([make_run({"a": "100"}), make_run({"a": "1"}, settings=Settings(cases=["case-0"]))])
+    assert [(suite.partial, suite.differences) for suite in comparison.suites] == [(False, ()), (True, ())]
+    assert "Only part of sums.json was run: 1 case." in comparison.warnings
+
+
+@pytest.mark.parametrize(
+    ("marks", "prices", "cost"), [("11", (1.0, None), None), ("1e", (1.0, None), 1), ("1e", (1.0, 2.0), 1)]
+)
+def test_a_summary_and_a_comparison_agree_on_cost(marks, prices, cost):
+    run = make_run({"a": marks}, row=lambda _, case: {"cost_usd": prices[case]})
+    assert run.summary.total_cost_usd == only_suite(run).standings[0].cost_usd == cost
 
 
 @pytest.mark.parametrize("field", ["suite_sha256", "verifier"])

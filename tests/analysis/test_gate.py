@@ -20,8 +20,8 @@ def decide(before, after, *, p0=(0,), old=None, new=None, budget=None):
     def side(answers, fields):
         return [make_run(answers if isinstance(answers, dict) else {"a": answers}, p0=p0, **fields)]
 
-    contest = GateInput(side(before, old or {}), side(after, {"profile": NEW, **(new or {})}))
-    return contest.decide(Checks(max_cost_per_pass=budget))
+    sides = GateInput(side(before, old or {}), side(after, {"profile": NEW, **(new or {})}))
+    return sides.decide(Checks(max_cost_per_pass=budget))
 
 
 def repeated(marks, times):
@@ -224,9 +224,10 @@ def test_slower_or_unguarded_is_promoted_with_monitoring():
     slow = {"row": {"wall_s": 1.2}}
     assert decide(WEAK, STRONG, new=slow).decision == "promote-with-monitoring"
     assert decide(WEAK, STRONG, p0=()).decision == "promote-with-monitoring"
-    crowded = decide(WEAK, STRONG, new=slow | {"concurrency": 8})
+    crowded = decide(WEAK, STRONG, new=slow | {"settings": Settings(concurrency=8)})
     assert crowded.decision == "promote"
     assert any("different concurrency" in risk for risk in crowded.remaining_risk)
+    assert decide(WEAK, STRONG, new=slow | {"concurrency": 2}).decision == "promote-with-monitoring"
 
 
 def test_identical_noisy_agents_are_rarely_promoted_or_reverted():

@@ -6,7 +6,7 @@ import pytest
 
 from fleet.errors import InputError
 from fleet.experiment.running import finish_experiment, run_experiment
-from fleet.experiment.series import climb, experiments_in
+from fleet.experiment.series import experiments_in, read_series
 from fleet.files import write_atomic
 from tests.support.endpoint import Say, ScriptedEndpoint
 
@@ -72,7 +72,7 @@ def test_an_experiment_from_its_file_to_its_records(server, tmp_path):
 
     unfinished = shutil.copytree(folder, folder.with_name("unfinished"), ignore=shutil.ignore_patterns("compare.json"))
     assert set(experiments_in(tmp_path / "out")) == {folder, unfinished}
-    assert [(step.change, step.outcome) for step in climb([folder, unfinished]).steps] == [
+    assert [(step.change, step.outcome) for step in read_series([folder, unfinished]).steps] == [
         ("model: small → large", "kept"),
         (None, "unfinished"),
     ]

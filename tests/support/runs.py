@@ -1,7 +1,8 @@
 """Runs made up for tests, from a short description of each agent's answers.
 
 `make_run({"a": "110", "b": "1t0"})` has two agents and three cases. With repeats, give each case a string of its own:
-`{"a": ["11", "10"]}`. Marks: 1 passed, 0 failed, t timed out, e outage. A float in a list is a graded reward.
+`{"a": ["11", "10"]}`. Marks: 1 passed, 0 failed, t timed out, c cut off, f badly formatted, e outage.
+A float in a list is a graded reward.
 """
 
 from collections import defaultdict
@@ -11,14 +12,16 @@ from fleet.analysis.taxonomy import categorise
 from fleet.files import write_atomic
 from fleet.results.config import Agent, Profile, RunConfig, Selection, Settings
 from fleet.results.manifest import write_manifest
-from fleet.results.measures import percentiles, wilson
 from fleet.results.rows import ROW_TYPES, CheckOutcome, RowError
+from fleet.results.stats import AgentStats
 from fleet.results.stored import Run, load, result_path
 from fleet.results.summary import HostSummary, Summary
 from fleet.suite.freeze import freeze
 
 _ERRORS = {
     "t": RowError(kind="timeout", message="Still answering at the deadline."),
+    "c": RowError(kind="truncated", message="Cut off at the token limit."),
+    "f": RowError(kind="format", message="No answer was stated."),
     "e": RowError(kind="connection", message="Connection refused."),
 }
 
@@ -86,7 +89,7 @@ def run_of(rows, *, hosts=None, profile=None, **summary):
     for agent, own in by_agent.items():
         fields = dict((hosts or {}).get(agent, {}))
         made = Profile(**{"model": own[0].model, **(profile or {}), **fields.pop("profile", {})})
-        totals = _totals(own)
+        stats = _stats(own)
         defaults = {
             "agent": agent,
             "host": own[0].host,
@@ -95,11 +98,8 @@ def run_of(rows, *, hosts=None, profile=None, **summary):
             "kind": "command" if made.command else "model",
             "profile": made,
             "same_profile_as": next((other.agent for other in summaries if other.profile == made), None),
-            "pass_rate_ci": [100 * end for end in wilson(totals["pass_rate"] / 100, len({row.id for row in own}))],
-            "latency_s": percentiles(row.wall_s for row in own if row.wall_s is not None),
-            "ttft_s": percentiles(row.ttft_s for row in own if row.ttft_s is not None),
         }
-        summaries.append(HostSummary(**{**totals, **defaults, **fields}))
+        summaries.append(HostSummary(**{**stats.totals(), **stats.agent_fields(), **defaults, **fields}))
     defaults = {
         "run_id": "sums-20260101_120000",
         "timestamp": "2026-01-01T12:00:00Z",
@@ -114,32 +114,15 @@ def run_of(rows, *, hosts=None, profile=None, **summary):
         "concurrency": 1,
         "hosts": summaries,
     }
-    made = Summary(**{**_totals(rows), **defaults, **summary})
+    made = Summary(**{**_stats(rows).totals(), **defaults, **summary})
     return Run(made, tuple(rows), Path("results/2026-01-01/sums") / made.run_id)
 
 
-def _totals(rows):
-    def total(field):
-        known = [value for row in rows if (value := getattr(row, field)) is not None]
-        return sum(known) if known else None
-
-    passed, errors = sum(row.passed for row in rows), sum(row.status == "error" for row in rows)
-    wall_s = total("wall_s")
-    return {
-        "status": "incomplete" if errors else "complete",
-        "total_tests": len(rows),
-        "passed": passed,
-        "failed": len(rows) - passed,
-        "errors": errors,
-        "pass_rate": 100 * passed / len(rows),
-        "total_prompt_tokens": total("prompt_tokens"),
-        "total_completion_tokens": total("completion_tokens"),
-        "total_tokens": total("total_tokens"),
-        "total_wall_s": wall_s,
-        "avg_wall_s": wall_s and wall_s / len(rows),
-        "avg_tps": wall_s and (total("completion_tokens") or 0) / wall_s,
-        "total_cost_usd": total("cost_usd"),
-    }
+def _stats(rows):
+    stats = AgentStats()
+    for row in rows:
+        stats.add(row)
+    return stats
 
 
 def save_run(run, out, suite=None):

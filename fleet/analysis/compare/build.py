@@ -3,12 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from operator import sub
+from operator import attrgetter, sub
+from pathlib import Path
 
 from fleet.analysis.compare.comparison import Comparison, Difference, Disagreement, Standing, SuiteComparison
+from fleet.analysis.compare.metrics import with_metrics
 from fleet.analysis.compare.standings import standing
+from fleet.analysis.evidence import altered_evidence
 from fleet.analysis.gate.pairing import REWARD, Pair, difference
-from fleet.analysis.scores import Scores, score
+from fleet.analysis.opening import without_repeats
+from fleet.analysis.ranking import rank
+from fleet.analysis.scores import Scores, asked_cases, score
 from fleet.analysis.statistics import ALPHA, Paired, holm, paired
 from fleet.analysis.wording import counted, p_is, points, some
 from fleet.results.stored import Run
@@ -17,24 +22,30 @@ from fleet.results.summary import Summary
 _Pair = tuple[str, str]
 
 
+def compare_stored(runs: Sequence[Run], metrics: Sequence[Path] = ()) -> Comparison:
+    """What `fleet compare` gives: `compare`, the figures of `--metric` scripts, and warnings of altered evidence."""
+    runs = without_repeats(runs)
+    comparison = with_metrics(compare(runs), runs, metrics)
+    return comparison.model_copy(update={"warnings": (*altered_evidence(runs), *comparison.warnings)})
+
+
 def compare(runs: Sequence[Run], disagreements: bool = True) -> Comparison:
-    """Compare every agent of `runs` with the others that sat the same suite. Walks each run's rows once.
+    """Compare every agent of `runs` with the others that answered the same cases. Walks each run's rows once.
 
     Without `disagreements` they are not listed, which saves memory on a very large run.
     """
-    groups: dict[tuple[str, str], dict[int, Run]] = {}
+    alike: dict[tuple[str, str, frozenset[str] | None], dict[int, Run]] = {}
     for index, run in enumerate(runs):
-        groups.setdefault((run.summary.suite_sha256, run.summary.verifier), {})[index] = run
-    sittings = [_Sitting(group) for group in groups.values()]
-    adjusted = iter(holm([test.p_two_sided for sitting in sittings for test in sitting.tests.values()]))
-    suites = tuple(
-        sitting.conclude({pair: next(adjusted) for pair in sitting.tests}, disagreements) for sitting in sittings
-    )
-    return Comparison(suites=suites, warnings=tuple(_warnings(suites)))
+        alike.setdefault((run.summary.suite_sha256, run.summary.verifier, asked_cases(run)), {})[index] = run
+    groups = [_SuiteGroup(group) for group in alike.values()]
+    p_values = [test.p_two_sided for group in groups for test in group.tests.values()]
+    adjusted = iter(holm(p_values))
+    suites = tuple(group.conclude({pair: next(adjusted) for pair in group.tests}, disagreements) for group in groups)
+    return Comparison(suites=suites, warnings=tuple(_warnings(groups)))
 
 
-class _Sitting:
-    """The runs of one suite under one verifier."""
+class _SuiteGroup:
+    """The runs that asked the same cases of one suite, under one verifier."""
 
     def __init__(self, runs: Mapping[int, Run]) -> None:
         self.summary: Summary = next(iter(runs.values())).summary
@@ -44,7 +55,9 @@ class _Sitting:
             for agent in score(run):
                 self.scores[prefix + agent.name] = agent
                 standings.append(standing(prefix + agent.name, agent, index, run.summary))
-        self.standings = sorted(standings, key=lambda s: (not s.complete, *_merit(s)))
+        self.standings = [
+            s.model_copy(update={"rank": number}) for s, number in rank(standings, attrgetter("complete"))
+        ]
         complete = {s.name: self.scores[s.name].cases for s in self.standings if s.complete}
         first = next(iter(complete.values()), {})
         shared = [case for case in first if all(case in cases for cases in complete.values())]
@@ -73,14 +86,8 @@ class _Sitting:
             )
             for (better, worse), test in self.tests.items()
         ]
-        merits = [_merit(s) for s in self.standings if s.complete]
         standings = tuple(
-            s.model_copy(
-                update={
-                    "rank": merits.index(_merit(s)) + 1 if s.complete else None,
-                    "behind": tuple(d.better for d in differences if d.real and d.worse == s.name),
-                }
-            )
+            s.model_copy(update={"behind": tuple(d.better for d in differences if d.real and d.worse == s.name)})
             for s in self.standings
         )
         return SuiteComparison(
@@ -88,6 +95,8 @@ class _Sitting:
             suite_sha256=self.summary.suite_sha256,
             verifier=self.summary.verifier,
             modality=self.summary.modality,
+            measures=self.summary.measures,
+            partial=self.summary.settings.cases is not None,
             standings=standings,
             differences=tuple(differences),
             disagreements=_disagreements({s.name: self.scores[s.name] for s in standings}) if disagreements else (),
@@ -95,12 +104,8 @@ class _Sitting:
         )
 
 
-def _merit(agent: Standing) -> tuple[float, float]:
-    return -round(agent.mean_reward or 0.0, 12), -agent.pass_rate
-
-
 def _prefixes(runs: Mapping[int, Run]) -> list[str]:
-    """What tells the agents of several runs apart: nothing, their runs' labels, or their runs' places."""
+    """A prefix for each run's agent names, where names repeat across runs: the run's label, or else its number."""
     names = [host.agent for run in runs.values() for host in run.summary.hosts]
     if len(set(names)) == len(names):
         return [""] * len(runs)
@@ -146,18 +151,21 @@ def _findings(standings: Sequence[Standing], differences: Sequence[Difference]) 
         yield f"Among the others, {f'these gaps are real: {some(shown)}' if shown else 'no gap is more than noise'}."
 
 
-def _warnings(suites: Sequence[SuiteComparison]) -> Iterator[str]:
-    for name, count in Counter(suite.suite for suite in suites).items():
+def _warnings(groups: Sequence[_SuiteGroup]) -> Iterator[str]:
+    for name, count in Counter(group.summary.suite for group in groups).items():
         if count > 1:
             yield (
                 f"These runs of {name} differ in their cases or their verifier, so they are ranked apart. "
                 "`fleet regrade` grades an old run by today's rules."
             )
-    for suite in suites:
-        if incomplete := [s.name for s in suite.standings if not s.complete]:
-            yield f"Incomplete on {suite.suite}, and so not ranked: {some(incomplete)}."
-        if len(budgets := sorted({s.concurrency for s in suite.standings if s.latency_s})) > 1:
+    for group in groups:
+        suite = group.summary.suite
+        if (asked := group.summary.settings.cases) is not None:
+            yield f"Only part of {suite} was run: {counted(len(asked), 'case')}."
+        if incomplete := [s.name for s in group.standings if not s.complete]:
+            yield f"Incomplete on {suite}, and so not ranked: {some(incomplete)}."
+        if len(loads := sorted({group.scores[s.name].contention for s in group.standings if s.latency_s})) > 1:
             yield (
-                f"Timings on {suite.suite} were taken under different concurrency ({some(list(map(str, budgets)))} "
-                "requests at once). Do not compare them."
+                f"Timings on {suite} were taken under different concurrency ({some(list(map(str, loads)))}). "
+                "Do not compare them."
             )

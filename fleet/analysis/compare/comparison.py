@@ -1,12 +1,10 @@
 """What `fleet compare` finds. Rates are in percent; rewards and their differences are as graded, usually 0 to 1."""
 
-from typing import Literal
-
 from pydantic import Field
 
 from fleet.record import Record
 from fleet.results.config import FORMAT_VERSION, ModalityName
-from fleet.results.summary import Percentiles
+from fleet.results.summary import AgentKind, Measure, Percentiles
 
 
 class Score(Record):
@@ -35,15 +33,15 @@ class Standing(Score):
     """One agent of one run."""
 
     name: str
-    """Unique among the agents that sat this suite."""
+    """Unique among the agents that ran this suite."""
     run: int
-    """Its run's place among those compared, from 0."""
+    """The index of its run among those compared, from 0."""
     run_id: str
     agents: tuple[str, ...]
     """The `agent` of its rows. Several when they shared the cases in a sharded run."""
     model: str | None
     served_model: str | None
-    kind: Literal["model", "command"]
+    kind: AgentKind
     same_profile_as: str | None
     complete: bool
     rank: int | None
@@ -52,14 +50,19 @@ class Standing(Score):
     """The agents that are really better than this one."""
     categories: dict[str, Score]
     failures: dict[str, int]
+    truncated: int = 0
+    """Failed attempts that were cut off at the token limit."""
+    misformatted: int = 0
+    """Failed attempts whose answer was not in the form that was asked for."""
     timeout_rate: float | None
     latency_s: Percentiles | None
     ttft_s: Percentiles | None
     concurrency: int
+    """The most requests that its run had in flight at once."""
     prompt_tokens: int | None
     completion_tokens: int | None
     cost_usd: float | None
-    """Null unless every row has a price."""
+    """Null unless every graded attempt that asked a model has a price."""
     cost_per_pass: float | None
     metrics: dict[str, float | str | None]
     custom_metrics: dict[str, dict[str, object]] = Field(default_factory=dict)
@@ -74,6 +77,7 @@ class Difference(Record):
     delta: float
     """Of mean reward; never negative."""
     interval: tuple[float, float]
+    """95%, for this pair alone."""
     wins: int
     losses: int
     p_value: float
@@ -82,7 +86,7 @@ class Difference(Record):
     """By Holm's method, over every pair in the comparison."""
     real: bool
     detectable: float
-    """The smallest difference that these cases would probably have shown."""
+    """The smallest true gap that this comparison would call real four times in five. 1 if there is none."""
 
 
 class Disagreement(Record):
@@ -93,12 +97,16 @@ class Disagreement(Record):
 
 
 class SuiteComparison(Record):
-    """The agents that sat one suite under one verifier. No others can be compared with them."""
+    """The agents that answered the same cases under the same verifier. No others can be compared with them."""
 
     suite: str
     suite_sha256: str
     verifier: str
     modality: ModalityName
+    measures: Measure = "quality"
+    """`valid_output` when nothing checked the content. Every rate then counts well-formed replies, not right ones."""
+    partial: bool = False
+    """Whether these runs asked only some of the suite's cases."""
     standings: tuple[Standing, ...]
     """Best first, incomplete agents last."""
     differences: tuple[Difference, ...]

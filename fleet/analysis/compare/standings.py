@@ -1,18 +1,18 @@
 """One agent's figures, from its scores."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from fleet.analysis.compare.comparison import Score, Standing
 from fleet.analysis.scores import CaseScore, Scores, mean
 from fleet.analysis.statistics import pass_all_k, pass_at_k
-from fleet.results.measures import percentiles, wilson
+from fleet.results.measures import wilson
 from fleet.results.summary import Summary
 
 
 def standing(name: str, agent: Scores, run: int, summary: Summary) -> Standing:
-    """Not yet ranked."""
-    first = agent.hosts[0]
+    """`rank` and `behind` are left empty, since they depend on the other agents."""
+    first, totals, timings = agent.hosts[0], agent.stats.totals(), agent.stats.agent_fields()
     timeouts = mean(case.timeout_rate for case in agent.cases.values())
     return Standing(
         **dict(_score(agent.cases, Counter({case: count for (case, _), count in agent.ungraded.items()}))),
@@ -29,22 +29,19 @@ def standing(name: str, agent: Scores, run: int, summary: Summary) -> Standing:
         behind=(),
         categories=_categories(agent),
         failures=dict(agent.failures.most_common()),
+        truncated=agent.stats.truncated,
+        misformatted=agent.stats.misformatted,
         timeout_rate=None if timeouts is None else 100 * timeouts,
-        latency_s=percentiles(agent.wall_s),
-        ttft_s=percentiles(agent.ttft_s),
+        latency_s=timings["latency_s"],
+        ttft_s=timings["ttft_s"],
         concurrency=summary.concurrency,
-        prompt_tokens=_total(host.total_prompt_tokens for host in agent.hosts if host.total_tests),
-        completion_tokens=_total(host.total_completion_tokens for host in agent.hosts if host.total_tests),
+        prompt_tokens=totals["total_prompt_tokens"],
+        completion_tokens=totals["total_completion_tokens"],
         cost_usd=agent.cost_usd,
         cost_per_pass=agent.cost_per_pass,
         # Figures such as a corpus's word error rate cannot be rebuilt from each shard's.
         metrics=first.metrics if len(agent.hosts) == 1 else {},
     )
-
-
-def _total(counts: Iterable[int | None]) -> int | None:
-    listed = list(counts)
-    return sum(filter(None, listed)) if listed and None not in listed else None
 
 
 def _categories(agent: Scores) -> dict[str, Score]:

@@ -3,7 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fleet.analysis.gate.pairing import REWARD, TIMEOUTS, Incomparable, Pair, difference, pair_agents, pool_twins
+from fleet.analysis.gate.pairing import (
+    REWARD,
+    TIMEOUTS,
+    Incomparable,
+    Pair,
+    difference,
+    pair_agents,
+    pair_runs,
+    pool_replicas,
+)
 from fleet.analysis.gate.regressions import Labels, find_regressions
 from fleet.analysis.gate.rules import (
     Findings,
@@ -16,7 +25,7 @@ from fleet.analysis.gate.rules import (
     weigh_speed,
 )
 from fleet.analysis.gate.variables import PLACES, changes
-from fleet.analysis.gate.verdict import Decision, Part, QcResult, Side, Verdict
+from fleet.analysis.gate.verdict import Decision, PartResult, QcResult, Side, Verdict
 from fleet.analysis.scores import Scores, mean
 from fleet.analysis.statistics import Paired
 from fleet.analysis.wording import counted, points, some
@@ -40,10 +49,13 @@ class GateInput:
         self.runs = {"baseline": baseline, "candidate": candidate}
         self.pairs: list[Pair] = []
         self.blocked: list[str] = []
-        names = [run.summary.suite for run in baseline]
-        for place, (before, after, name) in enumerate(zip(baseline, candidate, names, strict=True), 1):
+        try:
+            suites = pair_runs(baseline, candidate)
+        except Incomparable as reason:
+            suites, self.blocked = [], [str(reason)]
+        for name, before, after in suites:
             try:
-                self.pairs += pair_agents(before, after, name if names.count(name) == 1 else f"{name} #{place}")
+                self.pairs += pair_agents(before, after, name)
             except Incomparable as reason:
                 self.blocked.append(str(reason))
         if self.blocked:
@@ -58,10 +70,10 @@ class GateInput:
     def decide(self, checks: Checks) -> Verdict:
         if not self.pairs:
             return Verdict(decision="blocked", reasons=tuple(self.blocked))
-        twins = pool_twins(self.pairs)
+        replicas = pool_replicas(self.pairs)
         reward, timeouts = difference(self.pairs, REWARD), difference(self.pairs, TIMEOUTS)
         unchanged = all(change.variable in PLACES for change in self.changes)
-        regressions = find_regressions(self.pairs, twins, reward, timeouts, unchanged)
+        regressions = find_regressions(self.pairs, replicas, reward, timeouts, unchanged)
         before, after = self._side("baseline"), self._side("candidate")
         parts = self._parts()
 
@@ -72,9 +84,8 @@ class GateInput:
         found.reasons["hold"] += regressions.suspected
         qc_broken = weigh_release_checks(checks.qc, regressions, found)
         cases_needed = None if regressions.proven else weigh_gain(reward, found)
-        weigh_cost(twins, before, after, checks.max_cost_per_pass, found)
-        budgets = [[run.summary.concurrency for run in runs] for runs in self.runs.values()]
-        weigh_speed(self.pairs, budgets, before, after, found)
+        weigh_cost(replicas, before, after, checks.max_cost_per_pass, found)
+        weigh_speed(self.pairs, before, after, found)
 
         decision: Decision = next((decision for decision, reasons in found.reasons.items() if reasons), "promote")
         reasons = found.reasons.get(decision, [])
@@ -116,22 +127,22 @@ class GateInput:
     def _side(self, side: str) -> Side:
         agents = self._agents(side)
         cases = [case for agent in agents for case in agent.cases.values()]
-        passed, timed = sum(agent.passed for agent in agents), sum(case.timed for case in cases)
+        passed, timed = sum(agent.stats.passed for agent in agents), sum(case.timed for case in cases)
         priced = all(agent.cost_usd is not None for agent in agents)
         return Side(
             runs=tuple(run.summary.run_id for run in self.runs[side]),
             agents=tuple(dict.fromkeys(host.agent for agent in agents for host in agent.hosts)),
             mean_reward=mean(map(REWARD, cases)),
             timeout_rate=mean(map(TIMEOUTS, cases)),
-            evidence_completeness=sum(a.evidenced for a in agents) / (sum(a.rows for a in agents) or 1),
+            evidence_completeness=sum(a.evidenced for a in agents) / (sum(a.stats.rows for a in agents) or 1),
             cost_per_pass=sum(agent.known_cost_usd for agent in agents) / passed if priced and passed else None,
             mean_wall_s=sum(case.wall_s for case in cases) / timed if timed else None,
         )
 
-    def _parts(self) -> tuple[Part, ...]:
+    def _parts(self) -> tuple[PartResult, ...]:
         labels = Labels(self.pairs)
         return tuple(
-            Part(
+            PartResult(
                 name=labels.of(pair),
                 mean_reward_delta=test.mean,
                 confidence_interval=test.interval,
@@ -147,9 +158,9 @@ class GateInput:
         whole = True
         for side, runs in self.runs.items():
             agents = self._agents(side)
-            errors = sum(agent.errors for agent in agents)
+            errors = sum(agent.stats.errors for agent in agents)
             unfinished = [str(run.folder) for run in runs if run.summary.status != "complete"]
-            if lacking := sum(agent.rows - agent.evidenced for agent in agents) - errors:
+            if lacking := sum(agent.stats.rows - agent.evidenced for agent in agents) - errors:
                 yield f"The {side} lacks required evidence for {counted(lacking, 'attempt')}."
             if errors or (not lacking and (unfinished or not all(agent.complete for agent in agents))):
                 whole = False
@@ -161,7 +172,7 @@ class GateInput:
         if whole and odd:
             yield f"Only one side has rows for {some(sorted(odd))}."
 
-    def _risks(self, reward: Paired, parts: Sequence[Part], decision: Decision) -> Iterator[str]:
+    def _risks(self, reward: Paired, parts: Sequence[PartResult], decision: Decision) -> Iterator[str]:
         if not self.changes:
             yield "Nothing that fleet records differs between the sides. If you changed something, it is out of sight."
         for place in self.places:

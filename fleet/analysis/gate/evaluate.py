@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fleet.analysis.evidence import altered_evidence
 from fleet.analysis.gate.decision import Checks, GateInput
 from fleet.analysis.gate.qc import QC_TIMEOUT_S, run_qc
 from fleet.analysis.gate.verdict import Verdict
@@ -11,7 +12,6 @@ from fleet.analysis.opening import is_foreign
 from fleet.analysis.reviews import read_reviews
 from fleet.analysis.wording import counted, some
 from fleet.errors import InputError
-from fleet.results.manifest import check_manifest
 from fleet.results.stored import Run
 
 
@@ -24,11 +24,11 @@ def gate(
     qc_timeout: float = QC_TIMEOUT_S,
     qc_folder: Path | None = None,
 ) -> Verdict:
-    """Decide between two runs, or between two lists that hold one run for each suite, in the same order."""
+    """Decide between two runs, or between two lists that each hold one run of every suite, in any order."""
     before, after = ([side] if isinstance(side, Run) else list(side) for side in (baseline, candidate))
     qc = [qc] if isinstance(qc, str) else qc
-    if not before or len(before) != len(after):
-        raise InputError("The gate needs one baseline run and one candidate run for each suite.")
+    if not before or not after:
+        raise InputError("The gate needs at least one baseline run and one candidate run.")
     if max_cost_per_pass is not None and not 0 <= max_cost_per_pass < math.inf:
         raise InputError("The most that a pass may cost must be a number of dollars, 0 or more.")
     if not 0 < qc_timeout < math.inf:
@@ -36,23 +36,14 @@ def gate(
     if not all(command.strip() for command in qc):
         raise InputError("A QC command is empty, so it would check nothing. Write it, or leave it out.")
 
-    contest = GateInput(before, after)
-    if contest.blocked:
-        return contest.decide(Checks())
+    sides = GateInput(before, after)
+    if sides.blocked:
+        return sides.decide(Checks())
     results = [run_qc(command, before, after, qc_timeout, qc_folder) for command in qc]
     # After the QC commands, since they are given the evidence and could change it.
     altered = altered_evidence([*before, *after])
     doubts = list(dict.fromkeys(risk for run in (*before, *after) for risk in _doubts(run)))
-    return contest.decide(Checks(results, altered, doubts, max_cost_per_pass))
-
-
-def altered_evidence(runs: Sequence[Run]) -> list[str]:
-    """A sentence for each run whose files no longer match its manifest."""
-    return [
-        f"The evidence in {run.folder} is missing or altered: {some(problems, 3)}."
-        for run in {run.folder.resolve(): run for run in runs}.values()
-        if not is_foreign(run) and (problems := check_manifest(run.folder))
-    ]
+    return sides.decide(Checks(results, altered, doubts, max_cost_per_pass))
 
 
 def _doubts(run: Run) -> Iterator[str]:

@@ -1,15 +1,18 @@
 """Which agent of the candidate is measured against which of the baseline."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from operator import attrgetter
+from typing import TypeVar
 
-from fleet.analysis.scores import CaseScore, Scores, pool, score
+from fleet.analysis.scores import CaseScore, Scores, asked_cases, pool, score
 from fleet.analysis.statistics import Paired, paired
-from fleet.analysis.wording import some
+from fleet.analysis.wording import counted, some
 from fleet.results.config import Settings
 from fleet.results.stored import Run
+
+T = TypeVar("T")
 
 REWARD = attrgetter("mean_reward")
 TIMEOUTS = attrgetter("timeout_rate")
@@ -17,15 +20,24 @@ TIMEOUTS = attrgetter("timeout_rate")
 
 @dataclass(frozen=True, eq=False)
 class Pair:
+    """An agent of the baseline and its counterpart in the candidate, on one suite."""
+
     suite: str
     baseline: Scores
     candidate: Scores
     settings: tuple[Settings, Settings] = field(default_factory=lambda: (Settings(), Settings()))
+    checks_content: bool = True
+    """False if a pass means only that the output was well formed."""
 
     @property
     def name(self) -> str:
         before, after = self.baseline.name, self.candidate.name
         return after if before == after else f"{after} (against {before})"
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for pairs that differ only in their hosts."""
+        return self.suite, identity(self.baseline), identity(self.candidate)
 
     def cases(self) -> Iterator[tuple[str, CaseScore, CaseScore]]:
         """The cases that were graded on both sides."""
@@ -37,12 +49,51 @@ class Incomparable(Exception):
     """The two runs cannot be paired. The message says why, and what to do."""
 
 
+def pair_runs(baseline: Sequence[Run], candidate: Sequence[Run]) -> list[tuple[str, Run, Run]]:
+    """Each suite's name, with the baseline's run of it and the candidate's."""
+    for side, runs in (("baseline", baseline), ("candidate", candidate)):
+        for (name, _), count in Counter(map(suite_key, runs)).items():
+            if count > 1:
+                raise Incomparable(f"The {side} has {count} runs of {name}. Name one command's runs, such as a label.")
+    before, after = list(baseline), list(candidate)
+    matched: list[tuple[Run, Run]] = []
+    # A suite may have been renamed. One that was edited is matched by its name, so that `pair_agents` can say so.
+    for key in (suite_key, attrgetter("summary.suite_sha256"), attrgetter("summary.suite")):
+        _match(before, after, key, matched)
+    if before or after:
+        alone = [
+            f"only the {side} ran {some([run.summary.suite for run in runs], 10)}"
+            for side, runs in (("baseline", before), ("candidate", after))
+            if runs
+        ]
+        raise Incomparable(
+            f"The suites differ: {', and '.join(alone)}. Run both sides on the same suites, or name one as LABEL:SUITE."
+        )
+    names = [old.summary.suite for old, _ in matched]
+    return [
+        (name if names.count(name) == 1 else f"{name} ({old.summary.suite_sha256[:8]})", old, new)
+        for name, (old, new) in zip(names, matched, strict=True)
+    ]
+
+
+def suite_key(run: Run) -> tuple[str, str]:
+    return run.summary.suite, run.summary.suite_sha256
+
+
 def pair_agents(baseline: Run, candidate: Run, suite: str) -> list[Pair]:
     old, new = baseline.summary, candidate.summary
     if old.suite_sha256 != new.suite_sha256:
         raise Incomparable(
             f"The suites differ: {old.suite} ({old.suite_sha256[:12]}) and {new.suite} ({new.suite_sha256[:12]}). "
             "Run both sides on the same cases."
+        )
+    if asked_cases(baseline) != asked_cases(candidate):
+        sizes = [
+            "the whole suite" if cases is None else counted(len(cases), "case")
+            for cases in (old.settings.cases, new.settings.cases)
+        ]
+        raise Incomparable(
+            f"The sides asked different parts of {suite}: {sizes[0]} and {sizes[1]}. Run both sides on the same cases."
         )
     if old.verifier != new.verifier:
         raise Incomparable(
@@ -61,7 +112,8 @@ def pair_agents(baseline: Run, candidate: Run, suite: str) -> list[Pair]:
     if before or after or not matched:
         left = [f"the baseline's {a.name}" for a in before] + [f"the candidate's {a.name}" for a in after]
         raise Incomparable(f"No counterpart was found for {some(left)}. Name one agent for each side, as RUN@AGENT.")
-    return [Pair(suite, one, other, (old.settings, new.settings)) for one, other in matched]
+    checks_content = old.measures == new.measures == "quality"
+    return [Pair(suite, one, other, (old.settings, new.settings), checks_content) for one, other in matched]
 
 
 def identity(agent: Scores) -> Hashable:
@@ -80,22 +132,20 @@ _KEYS: tuple[Callable[[Scores], Hashable], ...] = (
 )
 
 
-def _match(
-    before: list[Scores], after: list[Scores], key: Callable[[Scores], Hashable], matched: list[tuple[Scores, Scores]]
-) -> None:
-    """Move to `matched` the agents whose key belongs to exactly one agent on each side."""
+def _match(before: list[T], after: list[T], key: Callable[[T], Hashable], matched: list[tuple[T, T]]) -> None:
+    """Move to `matched` the items whose key belongs to exactly one item on each side."""
     olds, news = _grouped(before, key), _grouped(after, key)
     for value, old in olds.items():
         if len(old) == len(new := news.get(value, [])) == 1:
             matched.append((old[0], new[0]))
-            before[:] = (agent for agent in before if agent is not old[0])
-            after[:] = (agent for agent in after if agent is not new[0])
+            before[:] = (item for item in before if item is not old[0])
+            after[:] = (item for item in after if item is not new[0])
 
 
-def _grouped(agents: Sequence[Scores], key: Callable[[Scores], Hashable]) -> dict[Hashable, list[Scores]]:
+def _grouped(items: Sequence[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
     groups = defaultdict(list)
-    for agent in agents:
-        groups[key(agent)].append(agent)
+    for item in items:
+        groups[key(item)].append(item)
     return groups
 
 
@@ -103,17 +153,13 @@ def _by_profile(agents: Sequence[Scores]) -> list[Scores]:
     return [pool(group) for group in _grouped(agents, identity).values()]
 
 
-def pool_twins(pairs: Sequence[Pair]) -> list[Pair]:
-    """Pairs that differ only in their hosts, as one pair with more attempts."""
-    groups = defaultdict(list)
-    for pair in pairs:
-        groups[pair.suite, identity(pair.baseline), identity(pair.candidate)].append(pair)
+def pool_replicas(pairs: Sequence[Pair]) -> list[Pair]:
+    """Merge the pairs that differ only in their hosts into one pair with more attempts."""
     return [
-        Pair(one.suite, pool([p.baseline for p in group]), pool([p.candidate for p in group]), one.settings)
+        replace(group[0], baseline=pool([p.baseline for p in group]), candidate=pool([p.candidate for p in group]))
         if len(group) > 1
-        else one
-        for group in groups.values()
-        for one in group[:1]
+        else group[0]
+        for group in _grouped(pairs, attrgetter("key")).values()
     ]
 
 

@@ -53,17 +53,17 @@ class Labels:
 
 
 def find_regressions(
-    pairs: Sequence[Pair], twins: Sequence[Pair], reward: Paired, timeouts: Paired, unchanged: bool
+    pairs: Sequence[Pair], replicas: Sequence[Pair], reward: Paired, timeouts: Paired, unchanged: bool
 ) -> Regressions:
-    """`twins` is `pairs` with same-profile hosts pooled. `unchanged` says that the two sides are configured alike."""
+    """`replicas` is `pairs` with same-profile hosts pooled. `unchanged`: the sides are configured alike."""
     found = Regressions()
-    tests = [*_p0_tests(twins, unchanged, found), _timeout_test(timeouts, "", holds=True)]
+    tests = [*_p0_tests(replicas, unchanged, found), _timeout_test(timeouts, "", holds=True)]
     if len(pairs) > 1:
         labels = Labels(pairs)
-        # Pooled twins are tested too: together they can show a loss that none of them has the data for.
-        for pair in dict.fromkeys((*pairs, *(twins if len(twins) > 1 else ()))):
+        # Pooled replicas are tested too: together they can show a loss that none of them has the data for.
+        for pair in dict.fromkeys((*pairs, *(replicas if len(replicas) > 1 else ()))):
             tests.append(_reward_test(difference([pair], REWARD), labels.where(pair)))
-            holds = len(twins) > 1 and pair in twins
+            holds = len(replicas) > 1 and pair in replicas
             tests.append(_timeout_test(difference([pair], TIMEOUTS), labels.where(pair), holds))
 
     overall = _reward_test(reward, "")
@@ -93,9 +93,9 @@ def _timeout_test(test: Paired, where: str, holds: bool) -> _Test:
     return _Test(test.p_higher, test.least_p, finding, holds=holds and test.mean > 1e-12)
 
 
-def _p0_tests(twins: Sequence[Pair], unchanged: bool, found: Regressions) -> Iterator[_Test]:
-    labels = Labels(twins)
-    for pair in twins:
+def _p0_tests(replicas: Sequence[Pair], unchanged: bool, found: Regressions) -> Iterator[_Test]:
+    labels = Labels(replicas)
+    for pair in replicas:
         p0 = [(name, before, after) for name, before, after in pair.cases() if before.p0 or after.p0]
         found.p0_declared += len(p0)
         where = labels.where(pair)

@@ -93,45 +93,42 @@ def weigh_release_checks(qc: Sequence[QcResult], regressions: Regressions, found
     return sum(result.baseline.passed for result in failing)
 
 
-def weigh_cost(twins: Sequence[Pair], before: Side, after: Side, budget: float | None, found: Findings) -> None:
-    labels = Labels(twins)
-    for pair in twins if budget is not None else ():
+def weigh_cost(replicas: Sequence[Pair], before: Side, after: Side, budget: float | None, found: Findings) -> None:
+    labels = Labels(replicas)
+    for pair in replicas if budget is not None else ():
         agent, where = pair.candidate, labels.where(pair)
-        if budget is not None and agent.known_cost_usd > budget * agent.passed * (1 + 1e-9):
+        if budget is not None and agent.known_cost_usd > budget * agent.stats.passed * (1 + 1e-9):
             spent = (
-                f"A pass costs {'at least ' * (agent.cost_usd is None)}${agent.known_cost_usd / agent.passed:.4g}"
-                if agent.passed
+                f"A pass costs {'at least ' * (agent.cost_usd is None)}${agent.known_cost_usd / agent.stats.passed:.4g}"
+                if agent.stats.passed
                 else f"${agent.known_cost_usd:.4g} bought no pass"
             )
             found.reasons["revert"].append(f"{spent}{where}, over the budget of ${budget:.4g} a pass.")
         elif agent.cost_usd is None:
             found.reasons["needs-review"].append(
-                f"The budget cannot be checked{where}: {agent.rows - agent.priced:,} of {agent.rows:,} attempts have "
-                "no price, and unknown is not free. Price the model in LiteLLM, or leave the budget out."
+                f"The budget cannot be checked{where}: {agent.stats.rows - agent.priced:,} of {agent.stats.rows:,} "
+                "attempts have no price. Price the model in LiteLLM, or leave the budget out."
             )
     monitor = found.reasons["promote-with-monitoring"]
     if after.cost_per_pass is None:
-        if any(pair.baseline.priced or pair.candidate.priced for pair in twins):
+        if any(pair.baseline.priced or pair.candidate.priced for pair in replicas):
             monitor.append("Not all of the candidate's attempts have a price, so it may be costlier.")
     elif before.cost_per_pass is None:
-        if after.cost_per_pass and any(pair.baseline.cost_usd is None for pair in twins):
+        if after.cost_per_pass and any(pair.baseline.cost_usd is None for pair in replicas):
             monitor.append(f"A pass costs ${after.cost_per_pass:.4g}, and the baseline's cost is unknown.")
     elif after.cost_per_pass > TOLERATED * before.cost_per_pass:
         monitor.append(
             f"A pass costs ${after.cost_per_pass:.4g}, up from ${before.cost_per_pass:.4g}: over 10% costlier."
         )
-    if not any(pair.baseline.priced or pair.candidate.priced for pair in twins):
+    if not any(pair.baseline.priced or pair.candidate.priced for pair in replicas):
         found.risks.append("Cost was not compared: neither side has prices.")
 
 
-def weigh_speed(
-    pairs: Sequence[Pair], budgets: Sequence[Sequence[int]], before: Side, after: Side, found: Findings
-) -> None:
-    """`budgets` holds the concurrency of each side's runs."""
-    old, new = budgets
-    if old != new:
+def weigh_speed(pairs: Sequence[Pair], before: Side, after: Side, found: Findings) -> None:
+    if unlike := next((pair for pair in pairs if pair.baseline.contention != pair.candidate.contention), None):
         found.risks.append(
-            f"Speed was not compared: the sides ran under different concurrency ({max(old)} and {max(new)})."
+            "Speed was not compared: the sides ran under different concurrency "
+            f"({unlike.baseline.contention}, and {unlike.candidate.contention})."
         )
     elif (
         before.mean_wall_s

@@ -35,7 +35,7 @@ class Change(CamelRecord):
     candidate: str
 
 
-class Part(CamelRecord):
+class PartResult(CamelRecord):
     """One agent on one suite, against its counterpart."""
 
     name: str
@@ -44,6 +44,9 @@ class Part(CamelRecord):
     p_value: float
     cases_better: int
     cases_worse: int
+
+
+Part = PartResult
 
 
 class QcRun(CamelRecord):
@@ -84,7 +87,7 @@ class Verdict(CamelRecord):
     """When the difference is within noise: about how many cases in all would tell."""
     baseline: Side | None = None
     candidate: Side | None = None
-    parts: tuple[Part, ...] = ()
+    parts: tuple[PartResult, ...] = ()
     qc: tuple[QcResult, ...] = ()
 
     @property
