@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fleet.cli.output import plain, print_json, say
 from fleet.cli.tables import show_run
+from fleet.modalities.quality import require_quality
 from fleet.results.stored import Run
 
 
@@ -15,18 +16,18 @@ def show_runs(
 ) -> int:
     """One run's JSON is its summary; several runs' is `{"runs": [...]}`."""
     if as_json:
-        documents = [{**summary_document(run), "custom_metrics": _custom(run, metrics)} for run in runs]
+        documents = [{**summary_document(run), "custom_metrics": _custom_metrics(run, metrics)} for run in runs]
         print_json(documents[0] if len(documents) == 1 else {"runs": documents})
     else:
         for run in runs:
             show_run(run)
-            for agent, figures in _custom(run, metrics).items():
+            for agent, figures in _custom_metrics(run, metrics).items():
                 print(plain(f"{agent}: {json.dumps(figures)}"))
             print(plain(f"\nResult: {run.path}\nReport: {run.folder / 'report.html'}"), flush=True)
     return exit_code(runs, fail_under)
 
 
-def _custom(run: Run, scripts: Sequence[Path]) -> dict[str, object]:
+def _custom_metrics(run: Run, scripts: Sequence[Path]) -> dict[str, object]:
     """What each `--metric` script makes of each agent's rewards."""
     if not scripts:
         return {}
@@ -43,16 +44,18 @@ def summary_document(run: Run) -> dict[str, object]:
 
 
 def exit_code(runs: Sequence[Run], fail_under: float | None) -> int:
+    """3 if a run is incomplete, 1 if an agent's pass rate is below `fail_under`, and else 0."""
     if unfinished := [str(run.folder) for run in runs if run.summary.status != "complete"]:
-        say(f"Incomplete. Mend the cause, then finish it with: {shlex.join(['fleet', 'resume', *unfinished])}")
+        say(f"Incomplete. Fix the cause, then finish it with: {shlex.join(['fleet', 'resume', *unfinished])}")
         return 3
+    if fail_under is None:
+        return 0
     below = []
     for summary in (run.summary for run in runs):
-        # Shards are one agent between them.
+        require_quality(summary.suite, summary.modality, summary.measures)
+        # The shards of a run together count as one agent.
         rates = [("the agents", summary)] if summary.settings.shard else [(h.agent, h) for h in summary.hosts]
-        below += [
-            f"{name} on {summary.suite} ({t.pass_rate:.1f}%)" for name, t in rates if t.pass_rate < (fail_under or 0)
-        ]
+        below += [f"{name} on {summary.suite} ({t.pass_rate:.1f}%)" for name, t in rates if t.pass_rate < fail_under]
     if below:
         say(f"Under {fail_under:g}%: {', '.join(below)}.")
     return 1 if below else 0

@@ -1,1 +1,1 @@
-"""HTML and exports. Reads results and decides nothing."""
+"""The HTML report and the exports. They show results, and never grade."""

@@ -1,14 +1,13 @@
-"""The files that rows point at, made fit to be carried inside a page."""
+"""The files that rows point at, encoded to be embedded in the page."""
 
-import base64
 import hashlib
-import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from fleet.report import media
 from fleet.report.clipping import clipped
 
 MIB = 1 << 20
@@ -17,28 +16,14 @@ BUDGET = 32 * MIB
 
 _LARGEST_FILE = 64 * MIB
 _LARGEST_AUDIO = 8 * MIB
-_LARGEST_IMAGE = 200 << 10
-_THUMBNAIL = (1024, 1024)
 _LOG_TAIL = 16 << 10
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
-_AUDIO = {
-    ".wav": "wav",
-    ".mp3": "mpeg",
-    ".flac": "flac",
-    ".ogg": "ogg",
-    ".oga": "ogg",
-    ".opus": "ogg",
-    ".m4a": "mp4",
-    ".mp4": "mp4",
-    ".aac": "aac",
-    ".webm": "webm",
-}
+_AUDIO_SUFFIXES = {".wav", ".mp3", ".flac", ".ogg", ".oga", ".opus"}
 _OVER_BUDGET = f"the report's {BUDGET // MIB} MiB for attachments were used up"
 
 Kind = Literal["media", "trajectory", "trial"]
 
 
-class Wanted(NamedTuple):
+class AttachmentRef(NamedTuple):
     run: int
     folder: Path
     path: str
@@ -50,30 +35,30 @@ class _LeftOut(Exception):
 
 
 class Attachments:
-    """Notes which files are wanted, then reads them one at a time. Those of rows that did not pass come first."""
+    """Notes which files are needed, then reads them one at a time. Those of rows that did not pass come first."""
 
     def __init__(self, budget: int = BUDGET) -> None:
         self._left = budget
-        self._urgent: dict[Wanted, bool] = {}
+        self._first: dict[AttachmentRef, bool] = {}
         self._seen: dict[bytes, str] = {}
 
-    def want(self, wanted: Wanted, urgent: bool) -> None:
-        self._urgent[wanted] = urgent or self._urgent.get(wanted, False)
+    def add(self, reference: AttachmentRef, first: bool) -> None:
+        self._first[reference] = first or self._first.get(reference, False)
 
     def documents(self) -> Iterator[tuple[str, bytes]]:
-        """Each file's key, `RUN:PATH`, and a JSON object that holds it, names its twin, or says why it is absent."""
-        for wanted in sorted(self._urgent, key=lambda wanted: not self._urgent[wanted]):
-            key = f"{wanted.run}:{wanted.path}"
+        """Each file's key, `RUN:PATH`, and JSON that holds it, names an identical file, or says why it is absent."""
+        for reference in sorted(self._first, key=lambda reference: not self._first[reference]):
+            key = f"{reference.run}:{reference.path}"
             try:
-                yield key, self._document(key, wanted)
+                yield key, self._document(key, reference)
             except _LeftOut as reason:
                 yield key, to_json({"absent": str(reason)})
 
-    def _document(self, key: str, wanted: Wanted) -> bytes:
+    def _document(self, key: str, reference: AttachmentRef) -> bytes:
         if self._left <= 0:
             raise _LeftOut(_OVER_BUDGET)
         try:
-            document = to_json(_READERS[wanted.kind](wanted.folder, wanted.path), inf_nan_mode="null")
+            document = to_json(_READERS[reference.kind](reference.folder, reference.path), inf_nan_mode="null")
         except FileNotFoundError:
             raise _LeftOut("it is missing from the run folder") from None
         except (OSError, ValueError, RuntimeError):
@@ -106,33 +91,13 @@ def _file(folder: Path, path: str | Path, limit: int = _LARGEST_FILE) -> Path:
 
 
 def _media(folder: Path, path: str) -> dict[str, Any]:
-    suffix = Path(path).suffix.lower()
-    if suffix in _AUDIO:
-        return {"audio": _address(f"audio/{_AUDIO[suffix]}", _file(folder, path, _LARGEST_AUDIO).read_bytes())}
-    file = _file(folder, path)
-    if suffix in _IMAGES and file.stat().st_size <= _LARGEST_IMAGE:
-        return {"image": _address(f"image/{_IMAGES[suffix]}", file.read_bytes())}
-    return {"image": _address("image/jpeg", _thumbnail(file)), "reduced": True}
-
-
-def _address(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def _thumbnail(file: Path) -> bytes:
-    from PIL import Image, ImageOps
-
     try:
-        with Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as image:
-            image.thumbnail(_THUMBNAIL)
-            small = ImageOps.exif_transpose(image).convert("RGBA")
-    except (Image.DecompressionBombError, SyntaxError):
-        raise _LeftOut("it is not an image that can be shown") from None
-    page = Image.new("RGB", small.size, "white")
-    page.paste(small, mask=small)
-    buffer = io.BytesIO()
-    page.save(buffer, "JPEG", quality=80)
-    return buffer.getvalue()
+        if Path(path).suffix.lower() in _AUDIO_SUFFIXES:
+            return {"audio": media.audio_copy(_file(folder, path, _LARGEST_AUDIO))}
+        image, reduced = media.image_copy(_file(folder, path))
+    except media.TooLarge as reason:
+        raise _LeftOut(str(reason)) from None
+    return {"image": image, "reduced": reduced}
 
 
 def _trajectory(folder: Path, path: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from fleet.analysis.compare.build import compare
 from fleet.files import atomic
 from fleet.report import payload
 from fleet.report.attachments import BUDGET, MIB, Attachments
-from fleet.report.sections import sections
+from fleet.report.subsections import subsections
 from fleet.report.suite_section import SuiteSection
 from fleet.results.stored import Run
 
@@ -35,28 +35,28 @@ def export(runs: Sequence[Run], scratch: Path | None = None) -> Generator[bytes,
     attachments = Attachments()
     style = "".join((_PAGE / name).read_text("utf-8") for name in _STYLES)
     script = '"use strict";\n' + "".join((_PAGE / name).read_text("utf-8") for name in _SCRIPTS)
-    with tempfile.TemporaryFile(dir=scratch) as spool:
-        copying = [replace(run, rows=payload.copied_rows(i, run, spool, attachments)) for i, run in enumerate(runs)]
+    with tempfile.TemporaryFile(dir=scratch) as row_file:
+        copying = [replace(run, rows=payload.copied_rows(i, run, row_file, attachments)) for i, run in enumerate(runs)]
         comparison = compare(copying, disagreements=False)
-        chapters = [SuiteSection(suite, [run.summary for run in runs]) for suite in comparison.suites]
-        yield _readable_part(chapters, comparison.warnings, style, script).encode()
-        yield payload.element("id", "suites", to_json([payload.outline(chapter, runs) for chapter in chapters]))
-        spool.seek(0)
-        yield from spool
+        sections = [SuiteSection(suite, [run.summary for run in runs]) for suite in comparison.suites]
+        yield _static_html(sections, comparison.warnings, style, script).encode()
+        yield payload.element("id", "suites", to_json([payload.outline(section, runs) for section in sections]))
+        row_file.seek(0)
+        yield from row_file
     yield from payload.files(attachments)
     yield f"<script>{script}</script>\n</body>\n</html>\n".encode()
 
 
-def _readable_part(chapters: Sequence[SuiteSection], warnings: Sequence[str], style: str, script: str) -> str:
-    laid_out = [(chapter, sections(chapter)) for chapter in chapters]
-    if len(chapters) == 1:
-        contents = [(f"{section.anchor}-1", section.title) for section in laid_out[0][1]]
+def _static_html(sections: Sequence[SuiteSection], warnings: Sequence[str], style: str, script: str) -> str:
+    laid_out = [(section, subsections(section)) for section in sections]
+    if len(sections) == 1:
+        contents = [(f"{part.anchor}-1", part.title) for part in laid_out[0][1]]
     else:
-        contents = [(f"suite-{number}", chapter.suite.suite) for number, chapter in enumerate(chapters, 1)]
+        contents = [(f"suite-{number}", section.suite.suite) for number, section in enumerate(sections, 1)]
     return template().render(
-        title=", ".join(chapter.suite.suite for chapter in chapters),
+        title=", ".join(section.suite.suite for section in sections),
         contents=contents,
-        chapters=laid_out,
+        sections=laid_out,
         warnings=warnings,
         style=style,
         policy=_policy(style, script),

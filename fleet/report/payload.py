@@ -8,15 +8,15 @@ from typing import IO, Any
 from pydantic_core import to_json
 
 from fleet.analysis.reviews import read_reviews
-from fleet.report import figures
-from fleet.report.attachments import Attachments, Wanted
+from fleet.report import formats
+from fleet.report.attachments import AttachmentRef, Attachments
 from fleet.report.clipping import LONGEST_TEXT, clipped
 from fleet.report.suite_section import SuiteSection
 from fleet.results.rows import ImagegenRow, Row, TaskRow, TtsRow
 from fleet.results.stored import Run
 
 _CHUNK = 256 << 10
-_POINTING = (TtsRow, ImagegenRow, TaskRow)
+_ROWS_WITH_FILES = (TtsRow, ImagegenRow, TaskRow)
 
 
 def element(name: str, value: str, document: bytes) -> bytes:
@@ -25,8 +25,8 @@ def element(name: str, value: str, document: bytes) -> bytes:
     return b'<script type="application/json" %s="%s">%s</script>\n' % (name.encode(), html.escape(value).encode(), safe)
 
 
-def copied_rows(place: int, run: Run, spool: IO[bytes], attachments: Attachments) -> Iterator[Row]:
-    """The run's rows, written to `spool` as they pass, so that comparing them and showing them take one reading."""
+def copied_rows(run_index: int, run: Run, row_file: IO[bytes], attachments: Attachments) -> Iterator[Row]:
+    """The run's rows, written to `row_file` as they pass, so that comparing them and showing them take one reading."""
     chunk: list[bytes] = []
     size = 0
     for row in run.rows:
@@ -36,25 +36,25 @@ def copied_rows(place: int, run: Run, spool: IO[bytes], attachments: Attachments
         chunk.append(document)
         size += len(document)
         if size > _CHUNK:
-            spool.write(element("data-rows", str(place), b"[%s]" % b",".join(chunk)))
+            row_file.write(element("data-rows", str(run_index), b"[%s]" % b",".join(chunk)))
             chunk, size = [], 0
-        if row.inputs or type(row) in _POINTING:
-            for wanted in _files_of(row, place, run):
-                attachments.want(wanted, urgent=not row.passed)
+        if row.inputs or type(row) in _ROWS_WITH_FILES:
+            for reference in _files_of(row, run_index, run):
+                attachments.add(reference, first=not row.passed)
         yield row
-    spool.write(element("data-rows", str(place), b"[%s]" % b",".join(chunk)))
+    row_file.write(element("data-rows", str(run_index), b"[%s]" % b",".join(chunk)))
 
 
-def _files_of(row: Row, place: int, run: Run) -> Iterator[Wanted]:
+def _files_of(row: Row, run_index: int, run: Run) -> Iterator[AttachmentRef]:
     for path in row.inputs:
-        yield Wanted(place, run.folder, path, "media")
+        yield AttachmentRef(run_index, run.folder, path, "media")
     if isinstance(row, TtsRow | ImagegenRow) and row.artifact:
-        yield Wanted(place, run.folder, row.artifact, "media")
+        yield AttachmentRef(run_index, run.folder, row.artifact, "media")
     if isinstance(row, TaskRow):
         for path in row.trajectories:
-            yield Wanted(place, run.folder, path, "trajectory")
+            yield AttachmentRef(run_index, run.folder, path, "trajectory")
         if row.trial:
-            yield Wanted(place, run.folder, row.trial, "trial")
+            yield AttachmentRef(run_index, run.folder, row.trial, "trial")
 
 
 def files(attachments: Attachments) -> Iterator[bytes]:
@@ -62,18 +62,19 @@ def files(attachments: Attachments) -> Iterator[bytes]:
         yield element("data-file", json.dumps(key), document)
 
 
-def outline(chapter: SuiteSection, runs: Sequence[Run]) -> dict[str, Any]:
+def outline(section: SuiteSection, runs: Sequence[Run]) -> dict[str, Any]:
     """Which rows belong to which of a suite's agents, and the figures that the charts are drawn from."""
     return {
-        "modality": chapter.suite.modality,
+        "modality": section.suite.modality,
+        "valid_output_only": section.valid_output_only,
         "runs": [
             {
-                "index": place,
-                "name": chapter.run_name(place),
+                "index": run_index,
+                "name": section.run_name(run_index),
                 "waves": summary.waves,
-                "reviews": read_reviews(runs[place].folder),
+                "reviews": read_reviews(runs[run_index].folder),
             }
-            for place, summary in chapter.runs.items()
+            for run_index, summary in section.runs.items()
         ],
         "agents": [
             {
@@ -83,11 +84,11 @@ def outline(chapter: SuiteSection, runs: Sequence[Run]) -> dict[str, Any]:
                 "model": entry.model,
                 "complete": entry.complete,
                 "rate": entry.pass_rate,
-                "rate_text": figures.percent(entry.pass_rate),
+                "rate_text": formats.percent(entry.pass_rate),
                 "interval": entry.pass_rate_ci,
                 "latency": entry.latency_s,
                 "ttft": entry.ttft_s,
             }
-            for entry in chapter.entries
+            for entry in section.entries
         ],
     }

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fleet.analysis.reviews import read_reviews
 from fleet.report.clipping import clip
+from fleet.report.outcomes import outcome_of
 from fleet.results.rows import ROW_TYPES
 from fleet.results.stored import Run
 
@@ -20,13 +21,15 @@ _LONGEST_CELL = 16_000
 def export(runs: Sequence[Run]) -> Iterator[bytes]:
     fields = dict.fromkeys(name for run in runs for name in ROW_TYPES[run.summary.modality].model_fields)
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    yield "\ufeff".encode() + _record(["run_id", "suite", *fields, "review", "review_note"])
+    yield "\ufeff".encode() + _record(["run_id", "suite", *fields, "review", "review_note", "outcome", "measures"])
     for run in runs:
+        summary = run.summary
         reviews = {(r.agent, r.id, r.attempt): (r.verdict, r.note) for r in read_reviews(run.folder)}
         for row in run.rows:
             values = row.model_dump(mode="json")
             review = reviews.get((row.agent, row.id, row.attempt), (None, None))
-            yield _record([run.summary.run_id, run.summary.suite, *map(values.get, fields), *review])
+            outcome = outcome_of(row, summary.measures)
+            yield _record([summary.run_id, summary.suite, *map(values.get, fields), *review, outcome, summary.measures])
 
 
 def _record(values: Iterable[object]) -> bytes:

@@ -1,4 +1,4 @@
-"""What a report says of one suite, laid out as sheets from a comparison."""
+"""What a report says of one suite, as tables made from a comparison."""
 
 import json
 import shlex
@@ -9,18 +9,19 @@ from typing import Any
 from fleet.analysis.compare.comparison import Standing, SuiteComparison
 from fleet.analysis.taxonomy import CATEGORIES
 from fleet.analysis.wording import counted
-from fleet.report import figures
-from fleet.report import leaderboard as board
+from fleet.report import formats
 from fleet.report.clipping import clip
-from fleet.report.figures import UNKNOWN
-from fleet.report.sheet import Column, Line, Sheet, sheet
+from fleet.report.comparisons import differences_table
+from fleet.report.formats import UNKNOWN
+from fleet.report.leaderboard import LeaderboardEntry, Remark, leaderboard, metric_columns, rate_title, remarks
+from fleet.report.table import Column, RowHeader, Table, make_columns, make_table
 from fleet.results.summary import HostSummary, Summary
 
-LONGEST_SHEET = 500
+MOST_TABLE_ROWS = 500
 _MOST_AGENT_COLUMNS = 8
 _HEADLINE_METRICS = 3
 
-_KINDS = {
+_MODALITY_TITLES = {
     "inference": "Text",
     "vision": "Vision",
     "embeddings": "Embeddings",
@@ -36,18 +37,22 @@ _Cell = tuple[str, float]
 class SuiteSection:
     def __init__(self, suite: SuiteComparison, summaries: Sequence[Summary]) -> None:
         self.suite = suite
-        places = sorted({standing.run for standing in suite.standings}, key=lambda i: (summaries[i].timestamp, i))
-        self.runs = {place: summaries[place] for place in places}
-        """Oldest first, by their places among the runs compared."""
+        indexes = sorted({standing.run for standing in suite.standings}, key=lambda i: (summaries[i].timestamp, i))
+        self.runs = {index: summaries[index] for index in indexes}
+        """Oldest first, keyed by their indexes among the runs compared."""
+        self._latest = summaries[indexes[-1]]
+        self.valid_output_only = self._latest.measures == "valid_output"
+        self.measures = self  # For comparison_sheets.
+        self.rate_title = rate_title(self._latest.measures)
         self.entries = [_entry(standing, summaries[standing.run]) for standing in suite.standings]
 
-    def run_name(self, place: int) -> str:
-        """As the comparison calls it in its agents' names."""
-        return self.runs[place].label or f"#{place + 1}"
+    def run_name(self, index: int) -> str:
+        """The prefix that the comparison gives to the names of this run's agents."""
+        return self.runs[index].label or f"#{index + 1}"
 
     @property
     def kind(self) -> str:
-        return _KINDS[self.suite.modality]
+        return _MODALITY_TITLES[self.suite.modality]
 
     @property
     def complete(self) -> bool:
@@ -55,8 +60,8 @@ class SuiteSection:
 
     @property
     def has_trend(self) -> bool:
-        sittings = {(standing.agents[0], standing.run_id) for standing in self.suite.standings}
-        return len({agent for agent, _ in sittings}) < len(sittings)
+        agent_runs = {(standing.agents[0], standing.run_id) for standing in self.suite.standings}
+        return len({agent for agent, _ in agent_runs}) < len(agent_runs)
 
     def facts(self) -> list[tuple[str, str]]:
         runs, models = list(self.runs.values()), {entry.model for entry in self.entries}
@@ -69,123 +74,122 @@ class SuiteSection:
             "Repeats": ", ".join(map(str, repeats)) if repeats != [1] else "",
             "Concurrency": ", ".join(map(str, sorted({run.concurrency for run in runs}))),
             "Runs": str(len(runs)) if len(runs) > 1 else "",
-            "Latest run" if len(runs) > 1 else "Started": figures.moment(runs[-1].timestamp) if runs else "",
+            "Latest run" if len(runs) > 1 else "Started": formats.utc_time(runs[-1].timestamp) if runs else "",
         }
         return [(name, value) for name, value in facts.items() if value]
 
     @cached_property
-    def leaderboard(self) -> Sheet:
-        return board.leaderboard(self.entries, most_metrics=_HEADLINE_METRICS)
+    def leaderboard(self) -> Table:
+        return leaderboard(self.entries, self._latest.measures, most_metrics=_HEADLINE_METRICS)
 
     @cached_property
-    def remarks(self) -> list[board.Remark]:
-        return list(board.remarks(self.entries))
+    def remarks(self) -> list[Remark]:
+        return list(remarks(self.entries, self._latest))
 
     @cached_property
-    def measures(self) -> Sheet:
-        """The modality's figures that are not on the leaderboard, then consistency and cost."""
-
-        def column(title: str, write: Callable[[Standing], str]) -> Column:
-            return Column(title, tuple(map(write, self.suite.standings)))
-
-        columns = list(board.metric_columns(self.entries))[_HEADLINE_METRICS:]
-        for k in sorted({standing.k for standing in self.suite.standings if standing.complete} - {0, 1}):
-            fits = [standing if standing.complete and standing.k == k else None for standing in self.suite.standings]
-            columns.append(Column(f"pass@{k}", tuple(figures.percent(s.pass_at_k if s else None) for s in fits)))
-            columns.append(Column(f"pass^{k}", tuple(figures.percent(s.pass_all_k if s else None) for s in fits)))
-        columns.append(column("Flaky cases", lambda s: f"{len(s.flaky):,}" if s.k > 1 or s.flaky else UNKNOWN))
-        if any(standing.timeout_rate for standing in self.suite.standings):
-            columns.append(column("Timed out", lambda s: figures.percent(s.timeout_rate)))
-        columns += [
-            column("Tokens in", lambda s: figures.number(s.prompt_tokens)),
-            column("Tokens out", lambda s: figures.number(s.completion_tokens)),
-            column("Cost", lambda s: figures.dollars(s.cost_usd)),
-            column("Cost per pass", lambda s: figures.dollars(s.cost_per_pass)),
-        ]
-        return sheet("Agent", (Line(entry.name) for entry in self.entries), columns)
+    def metrics(self) -> Table:
+        """The modality's metrics that are not on the leaderboard, then consistency and cost."""
+        standings = self.suite.standings
+        success = "valid" if self.valid_output_only else "pass"
+        columns = list(metric_columns(self.entries))[_HEADLINE_METRICS:]
+        for k in sorted({standing.k for standing in standings if standing.complete} - {0, 1}):
+            columns += make_columns(
+                [standing if standing.complete and standing.k == k else None for standing in standings],
+                {
+                    f"{success}@{k}": lambda s: formats.percent(s.pass_at_k if s else None),
+                    f"{success}^{k}": lambda s: formats.percent(s.pass_all_k if s else None),
+                },
+            )
+        timed_out = any(standing.timeout_rate for standing in standings)
+        per_success = "Cost per valid output" if self.valid_output_only else "Cost per pass"
+        columns += make_columns(
+            standings,
+            {
+                "Flaky cases": lambda s: f"{len(s.flaky):,}" if s.k > 1 or s.flaky else UNKNOWN,
+                "Timed out": lambda s: formats.percent(s.timeout_rate) if timed_out else UNKNOWN,
+                "Tokens in": lambda s: formats.number(s.prompt_tokens),
+                "Tokens out": lambda s: formats.number(s.completion_tokens),
+                "Cost": lambda s: formats.dollars(s.cost_usd),
+                per_success: lambda s: formats.dollars(s.cost_per_pass),
+            },
+        )
+        return make_table("Agent", (RowHeader(entry.name) for entry in self.entries), columns)
 
     @cached_property
-    def categories(self) -> Sheet:
+    def categories(self) -> Table:
         def cell(standing: Standing, name: str) -> _Cell:
             if (score := standing.categories.get(name)) is None:
                 return UNKNOWN, 0
             if score.errors:
                 return "incomplete", 0
-            return f"{figures.percent(score.pass_rate)} ({figures.interval(score.pass_rate_ci)})", score.pass_rate / 100
+            return f"{formats.percent(score.pass_rate)} ({formats.interval(score.pass_rate_ci)})", score.pass_rate / 100
 
         sizes = {name: score.cases for s in self.suite.standings for name, score in s.categories.items()}
-        names = sorted(sorted(sizes, key=lambda name: -sizes[name])[:LONGEST_SHEET]) if len(sizes) > 1 else []
-        return self._by_agent("Category", [Line(name, counted(sizes[name], "case")) for name in names], cell)
+        names = sorted(sorted(sizes, key=lambda name: -sizes[name])[:MOST_TABLE_ROWS]) if len(sizes) > 1 else []
+        return self._by_agent("Category", [RowHeader(name, counted(sizes[name], "case")) for name in names], cell)
 
     @cached_property
-    def failures(self) -> Sheet:
+    def failures(self) -> Table:
         def cell(standing: Standing, name: str) -> _Cell:
             amount = standing.failures.get(name, 0)
             return f"{amount:,}", amount / (standing.attempts or 1)
 
         names = dict.fromkeys(name for standing in self.suite.standings for name in standing.failures)
-        return self._by_agent("Cause", [Line(name, CATEGORIES.get(name)) for name in names], cell)
+        return self._by_agent("Cause", [RowHeader(name, CATEGORIES.get(name)) for name in names], cell)
 
-    def _by_agent(self, subject: str, topics: Sequence[Line], cell: Callable[[Standing, str], _Cell]) -> Sheet:
-        """A few agents go across, and many go down."""
+    def _by_agent(self, subject: str, topics: Sequence[RowHeader], cell: Callable[[Standing, str], _Cell]) -> Table:
+        """A column for each agent if there are few, and else a row for each."""
 
         def column(title: str, cells: Sequence[_Cell]) -> Column:
             return Column(title, tuple(text for text, _ in cells), shades=tuple(shade for _, shade in cells))
 
         agents = self.suite.standings
         if len(agents) <= max(_MOST_AGENT_COLUMNS, len(topics)):
-            return sheet(subject, topics, (column(a.name, [cell(a, topic.name) for topic in topics]) for a in agents))
+            return make_table(
+                subject, topics, (column(a.name, [cell(a, topic.name) for topic in topics]) for a in agents)
+            )
         columns = (column(topic.name, [cell(agent, topic.name) for agent in agents]) for topic in topics)
-        return sheet("Agent", (Line(agent.name) for agent in agents), columns)
+        return make_table("Agent", (RowHeader(agent.name) for agent in agents), columns)
 
     @cached_property
-    def pairs(self) -> Sheet:
-        pairs = self.suite.differences[:LONGEST_SHEET]
-        columns = [
-            Column("Verdict", tuple("real" if d.real else "could be noise" for d in pairs), numeric=False),
-            Column("Gap, in points", tuple(f"{100 * d.delta:.1f}" for d in pairs)),
-            Column("95% interval", tuple(f"{100 * d.interval[0]:+.1f} to {100 * d.interval[1]:+.1f}" for d in pairs)),
-            Column("Cases won", tuple(f"{d.wins:,}" for d in pairs)),
-            Column("Cases lost", tuple(f"{d.losses:,}" for d in pairs)),
-            Column("Adjusted p", tuple("< 0.001" if d.p_adjusted < 0.001 else f"{d.p_adjusted:.3f}" for d in pairs)),
-        ]
-        return sheet("Pair", (Line(f"{d.better} against {d.worse}") for d in pairs), columns)
+    def pairs(self) -> Table:
+        return differences_table(self.suite.differences[:MOST_TABLE_ROWS])
 
     @cached_property
-    def profiles(self) -> Sheet:
+    def profiles(self) -> Table:
         named = [(e.name if len(e.hosts) == 1 else host.agent, host) for e in self.entries for host in e.hosts]
-        return _text_sheet("Agent", [(name, _profile(host)) for name, host in named])
+        return _text_table("Agent", [(name, _profile(host)) for name, host in named])
 
     @cached_property
-    def conditions(self) -> Sheet:
+    def conditions(self) -> Table:
         named = len(self.runs) > 1
-        return _text_sheet(
+        return _text_table(
             "Run",
             [(self.run_name(i) if named else run.run_id, _conditions(run, named)) for i, run in self.runs.items()],
         )
 
 
-def _entry(standing: Standing, summary: Summary) -> board.Entry:
-    return board.Entry(
+def _entry(standing: Standing, summary: Summary) -> LeaderboardEntry:
+    return LeaderboardEntry(
         hosts=tuple(host for host in summary.hosts if host.agent in standing.agents),
-        **{name: getattr(standing, name) for name in board.Entry._fields if name != "hosts"},
+        **{name: getattr(standing, name) for name in LeaderboardEntry._fields if name != "hosts"},
     )
 
 
-def _text_sheet(subject: str, described: Sequence[tuple[str, dict[str, Any]]]) -> Sheet:
+def _text_table(subject: str, described: Sequence[tuple[str, dict[str, Any]]]) -> Table:
     titles = described[0][1] if described else ()
     columns = (
         Column(title, tuple(clip(str(facts[title] or UNKNOWN), 600) for _, facts in described), numeric=False)
         for title in titles
     )
-    return sheet(subject, (Line(name) for name, _ in described), columns)
+    return make_table(subject, (RowHeader(name) for name, _ in described), columns)
 
 
 def _profile(host: HostSummary) -> dict[str, Any]:
     profile = host.profile
     return {
         "Host": host.host if host.vmid is None else f"{host.host} (VMID {host.vmid})",
-        "Kind": "command" if host.kind == "command" else host.model and "model call",
+        "Kind": host.model and "model call" if host.kind == "model" else host.kind,
         "Model": host.model,
         "Served by": host.served_model,
         "Endpoint": profile.endpoint,
@@ -193,7 +197,7 @@ def _profile(host: HostSummary) -> dict[str, Any]:
         "Version": host.agent_version,
         "System prompt": profile.system_prompt,
         "Parameters": profile.params and json.dumps(profile.params, ensure_ascii=False),
-        "Warm-up": figures.seconds(host.warm_up_s),
+        "Warm-up": formats.seconds(host.warm_up_s),
     }
 
 
@@ -201,7 +205,7 @@ def _conditions(run: Summary, with_id: bool) -> dict[str, Any]:
     return {
         "Id": with_id and run.run_id,
         "Label": not with_id and run.label,
-        "Started": figures.moment(run.timestamp),
+        "Started": formats.utc_time(run.timestamp),
         "Status": run.status,
         "Suite SHA-256": run.suite_sha256[:12],
         "Verifier": run.verifier,

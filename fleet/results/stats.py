@@ -1,5 +1,6 @@
 """Adding rows up, keeping only a few numbers for each."""
 
+import math
 from array import array
 from collections.abc import Iterable
 from typing import Any
@@ -9,6 +10,12 @@ from fleet.results.rows import Row
 from fleet.results.summary import failure_kind
 
 _SUMMED = ("reward", "prompt_tokens", "completion_tokens", "total_tokens", "wall_s", "tps", "cost_usd")
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are known, or None if none is."""
+    known = [value for value in values if value is not None]
+    return math.fsum(known) / len(known) if known else None
 
 
 def lacks_price(row: Row) -> bool:

@@ -2,7 +2,7 @@ import pytest
 
 from fleet.analysis.compare.build import compare
 from fleet.cli.tables import show_run
-from fleet.report.leaderboard import entries
+from fleet.report.leaderboard import entries_of
 from fleet.results.config import Settings
 from tests.support.runs import make_row, make_run, run_of
 
@@ -53,7 +53,7 @@ def test_an_incomplete_agent_has_its_cause_and_no_rank_or_rate(shown):
 def test_ranks_are_the_comparisons():
     hosts = {agent: {"mean_reward": mean} for agent, mean in zip("abcde", (0.5, 0.9, 0.5, 1, 0), strict=True)}
     run = make_run({"a": [1.0, 0.0], "b": [0.9, 0.9], "c": [0.0, 1.0], "d": "1e", "e": "00"}, hosts=hosts)
-    ranks = [(entry.name, entry.rank) for entry in entries(run.summary)]
+    ranks = [(entry.name, entry.rank) for entry in entries_of(run.summary)]
     assert ranks == [(standing.name, standing.rank) for standing in compare([run]).suites[0].standings]
     assert ranks == [("b", 1), ("a", 2), ("c", 2), ("e", 4), ("d", None)]
 

@@ -8,10 +8,13 @@ import random
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from PIL import Image
+import soundfile
+from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngInfo
 
-from fleet.report.attachments import Attachments, Wanted
+from fleet.report.attachments import AttachmentRef, Attachments
 from fleet.report.html import write_report
 from tests.support.reports import picture, put, sample_run
 from tests.support.runs import make_run
@@ -19,7 +22,7 @@ from tests.support.runs import make_run
 
 def attach(folder, path, kind="media"):
     attachments = Attachments()
-    attachments.want(Wanted(0, folder, path, kind), urgent=False)
+    attachments.add(AttachmentRef(0, folder, path, kind), first=False)
     [(_, document)] = attachments.documents()
     return json.loads(document)
 
@@ -87,7 +90,55 @@ def test_the_budget_goes_to_failures_first(tmp_path):
     paths = [picture(tmp_path, f"{name}.png", name) for name in ("passed", "failed")]
     attachments = Attachments(budget=len(json.dumps(attach(tmp_path, "failed.png"))) + 100)
     for path in paths:
-        attachments.want(Wanted(0, tmp_path, path, "media"), urgent=path == "failed.png")
+        attachments.add(AttachmentRef(0, tmp_path, path, "media"), first=path == "failed.png")
     documents = {key: json.loads(document) for key, document in attachments.documents()}
     assert "image" in documents["0:failed.png"]
     assert "used up" in documents["0:passed.png"]["absent"]
+
+
+def embedded(document):
+    return base64.b64decode((document.get("image") or document["audio"]).split(",")[1])
+
+
+@pytest.mark.parametrize("size", [(40, 20), (1200, 600)])
+@pytest.mark.parametrize("kind", ["jpeg", "png", "webp"])
+def test_a_photo_is_upright_and_loses_its_metadata(tmp_path, kind, size):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "private place"
+    photo = Image.frombytes("L", size, random.Random(1).randbytes(size[0] * size[1])).convert("RGB")
+    photo.save(file := tmp_path / f"photo.{kind}", exif=exif, xmp=b"<x>private xmp</x>", comment=b"private comment")
+    assert b"private place" in file.read_bytes()
+    content = embedded(attach(tmp_path, file.name))
+    copy = Image.open(io.BytesIO(content))
+    assert b"private" not in content and not copy.getexif()
+    assert copy.height == 2 * copy.width
+
+
+@pytest.mark.parametrize("kind", ["png", "gif"])
+def test_an_image_loses_its_comments_and_what_follows_its_end(tmp_path, kind):
+    notes = PngInfo()
+    notes.add_text("Author", "private author")
+    notes.add_itxt("XML:com.adobe.xmp", "private xmp")
+    image = Image.effect_noise((40, 20), 50)
+    image.save(file := tmp_path / f"a.{kind}", pnginfo=notes, comment=b"private comment")
+    file.write_bytes(file.read_bytes() + b"\0\0\0\7IDATprivate")
+    content = embedded(attach(tmp_path, file.name))
+    assert b"private" not in content
+    assert kind == "gif" or Image.open(io.BytesIO(content)).tobytes() == image.tobytes()
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac", "mp3", "ogg"])
+def test_audio_loses_its_tags(tmp_path, kind):
+    with soundfile.SoundFile(file := tmp_path / f"a.{kind}", "w", 16000, 1) as recording:
+        recording.artist = "private speaker"
+        recording.write(0.3 * np.sin(np.arange(16000) / 5))
+    assert b"private speaker" in file.read_bytes()
+    content = embedded(attach(tmp_path, file.name))
+    assert b"private" not in content
+    assert soundfile.read(io.BytesIO(content))[0] == pytest.approx(soundfile.read(file)[0], abs=1e-3)
+
+
+def test_audio_that_decodes_to_too_much_is_left_out(tmp_path):
+    soundfile.write(tmp_path / "a.flac", np.zeros(8_000_001, np.int16), 16000)
+    assert attach(tmp_path, "a.flac") == {"absent": "it is longer than 500 seconds"}

@@ -7,21 +7,21 @@ const BINS = 48;
 function linearScale(high) {
   const power = 10 ** Math.floor(Math.log10(high / 5));
   const step = power * [1, 2, 5, 10].find((factor) => high / (power * factor) <= 5.001);
-  return { place: (value) => value / high, ticks: Array.from({ length: Math.floor(high / step) + 1 }, (_, i) => i * step) };
+  return { position: (value) => value / high, ticks: Array.from({ length: Math.floor(high / step) + 1 }, (_, i) => i * step) };
 }
 
 function logScale(low, high) {
   const from = Math.log10(low) - 0.05, span = Math.log10(high) + 0.05 - from, ticks = [];
   const factors = span > 3 ? [1] : span > 2 ? [1, 3] : [1, 2, 5];
   for (let power = Math.floor(from); power <= from + span; power++) ticks.push(...factors.map((factor) => factor * 10 ** power));
-  const place = (value) => (Math.log10(Math.max(value, low)) - from) / span;
-  return { place, ticks: ticks.filter((tick) => tick >= low && tick <= high), logarithmic: true };
+  const position = (value) => (Math.log10(Math.max(value, low)) - from) / span;
+  return { position, ticks: ticks.filter((tick) => tick >= low && tick <= high), logarithmic: true };
 }
 
 /** Named lanes over one time axis. Each lane is {name, marks, label, aside}. */
 function lanes(list, scale, height) {
-  const rules = () => scale.ticks.map((tick) => svg("line", { class: "rule", x1: at(scale.place(tick)), x2: at(scale.place(tick)), y1: 0, y2: "100%" }));
-  const labels = scale.ticks.map((tick) => svg("text", { x: at(scale.place(tick)), y: 15, "text-anchor": "middle" }, tick ? duration(tick) : "0"));
+  const rules = () => scale.ticks.map((tick) => svg("line", { class: "rule", x1: at(scale.position(tick)), x2: at(scale.position(tick)), y1: 0, y2: "100%" }));
+  const labels = scale.ticks.map((tick) => svg("text", { x: at(scale.position(tick)), y: 15, "text-anchor": "middle" }, tick ? duration(tick) : "0"));
   return el("div.lanes", null,
     list.map(({ name, marks, label, aside }) => [
       el("div.name", { title: name }, name),
@@ -49,13 +49,13 @@ function histograms(suite, cases, field, name) {
   const height = series.length > 10 ? 26 : 46;
   const lane = ({ agent, times }) => {
     const { p50, p95 } = agent[name], counts = new Array(BINS).fill(0);
-    for (const time of times) counts[Math.min(BINS - 1, Math.floor(scale.place(time) * BINS))]++;
+    for (const time of times) counts[Math.min(BINS - 1, Math.floor(scale.position(time) * BINS))]++;
     const tallest = Math.max(...counts);
     const bar = (amount, bin) => {
       const size = Math.max(2, (amount / tallest) * (height - 10));
       return amount > 0 && svg("rect", { class: "bin", x: at(bin / BINS), width: at(0.86 / BINS), y: height - size, height: size, rx: 1 }, tip(plural(amount, "attempt")));
     };
-    const mark = (time, style) => svg("line", { class: style, x1: at(scale.place(time)), x2: at(scale.place(time)), y1: 5, y2: height });
+    const mark = (time, style) => svg("line", { class: style, x1: at(scale.position(time)), x2: at(scale.position(time)), y1: 5, y2: height });
     return {
       name: agent.name,
       marks: [counts.map(bar), mark(p50, "median"), mark(p95, "median tail")],
@@ -74,7 +74,7 @@ function mountTimeline(root, suite) {
 }
 
 function timeline(waves) {
-  // A resumed run may have stood still for a day, which would leave its waves too thin to see.
+  // A resumed run may have stood still for a day, which would leave its bars too thin to see.
   const PAUSE = 60, byLane = new Map();
   let origin = null, reached = 0, paused = 0;
   for (const wave of [...waves].sort((a, b) => a.started - b.started)) {
@@ -88,10 +88,10 @@ function timeline(waves) {
   }
   const scale = linearScale(Math.max(reached, 0.001));
   const bar = ({ kind, label, start, length }) =>
-    svg("rect", { class: `wave ${kind}`, x: at(scale.place(start)), width: at(Math.max(scale.place(length), 0.003)), y: 5, height: 16, rx: 3 }, tip(`${label} (${kind}): ${duration(length)}`));
+    svg("rect", { class: `wave ${kind}`, x: at(scale.position(start)), width: at(Math.max(scale.position(length), 0.003)), y: 5, height: 16, rx: 3 }, tip(`${label} (${kind}): ${duration(length)}`));
   const lane = ([name, work]) => {
     const busy = duration(work.reduce((sum, wave) => sum + wave.length, 0));
-    return { name, marks: work.map(bar), label: `${name}: ${plural(work.length, "wave")}, ${busy} of work`, aside: busy };
+    return { name, marks: work.map(bar), label: `${name}: ${plural(work.length, "stage")}, ${busy} of work`, aside: busy };
   };
   const key = (kind) => el("span.key", null, svg("svg", { width: 10, height: 10 }, svg("rect", { class: `wave ${kind}`, width: 10, height: 10, rx: 3 })), kind);
   return [

@@ -2,14 +2,17 @@
 
 const CHECKS = {
   reference_answer: "A good answer",
+  answer: "States any of",
+  choices: "Among",
   expected_contains: "Contains any of",
   expected_all_contains: "Contains all of",
   forbidden_contains: "Contains none of",
   exact_match: "Is exactly",
   regex_match: "Matches",
-  expected_number: "Last number is",
+  expected_number: "States the number",
   json_schema: "JSON schema",
   tool_call: "Tool call",
+  expected_tool_calls: null,
   code: "Code",
   judge: "Judge",
   reference: "Reference",
@@ -57,19 +60,31 @@ function openCase(suite, items, index, column, leave) {
   }
 }
 
-function expectation(field, label, value) {
+function expectation(field, label, row) {
+  const value = row[field];
+  if (field === "expected_tool_calls") return expectedCalls(value, row.ordered);
   const title = el("h5", null, label), literal = (item) => el("code", null, asText(item));
   if (field === "regex_match" && value.length > 60) return fold("Matches a pattern", () => block(value, "code"));
   if (field.startsWith("reference")) return [title, block(value)];
   if (Array.isArray(value) || typeof value !== "object") return [title, el("div.literals", null, [value].flat().map(literal))];
   if (field === "json_schema") return [title, block(value, "code")];
+  return [title, settingsOf(value)];
+}
+
+function expectedCalls(calls, ordered) {
+  if (!calls.length) return el("h5", null, "No tool call");
+  return [el("h5", null, ordered ? "Tool calls, in this order" : "Tool calls, in any order"), calls.map(settingsOf)];
+}
+
+/** An object's fields, without those that are unset. */
+function settingsOf(value) {
   const settings = Object.entries(value).filter(([, item]) => item != null && item !== false && !(Array.isArray(item) && !item.length));
   const write = (item) => (typeof item !== "string" ? JSON.stringify(item) : item.includes("\n") ? `\n${item.trimEnd()}` : item);
-  return [title, el("pre.code", { tabindex: 0 }, settings.map(([name, item]) => [el("b", null, `${name} `), `${write(item)}\n`]))];
+  return el("pre.code", { tabindex: 0 }, settings.map(([name, item]) => [el("b", null, `${name} `), `${write(item)}\n`]));
 }
 
 function question(row) {
-  const expected = Object.entries(CHECKS).filter(([field]) => row[field] != null).map(([field, label]) => expectation(field, label, row[field]));
+  const expected = Object.entries(CHECKS).filter(([field]) => row[field] != null).map(([field, label]) => expectation(field, label, row));
   return el("div.question", null,
     row.inputs && el("div.stack", null, el("h4", null, "Input"), row.inputs.map((path) => media(row.run, path))),
     row.prompt && el("div.stack", null, el("h4", null, "Prompt"), block(row.prompt)),
@@ -81,7 +96,7 @@ function question(row) {
 function answerCard(suite, agent, rows, chosen) {
   const body = el("div.stack"), verdict = el("span");
   const pick = (row) => {
-    show(verdict, pill(row.status));
+    show(verdict, pill(suite, row.status, row));
     show(body, answer(row, suite.modality));
   };
   const first = rows.find((row) => !row.passed) ?? rows[0];
@@ -100,6 +115,7 @@ function answer(row, modality) {
     row.reasoning && fold("Reasoning", () => block(row.reasoning)),
     row.artifact && media(row.run, row.artifact),
     response(row, modality),
+    row.stated_answer != null && el("p.stated", null, el("span.muted", null, "Stated answer: "), el("code", null, row.stated_answer)),
     row.tool_calls?.map((call) => toolCall(call.name, call.arguments)),
     checks.length > 0 && el("ul.checks", null, checks.map(({ check, passed, detail }) => checkLine(el("code", null, check), passed, detail))),
     row.answers && [el("h5", null, "Questions about the image"), el("ul.checks", null, row.answers.map((each) => checkLine(each.question, each.passed, each.answer)))],

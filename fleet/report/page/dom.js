@@ -63,7 +63,14 @@ const STATUS = {
   mixed: ["◐", "Some passed"],
   error: ["!", "Not graded"],
 };
-const pill = (status) => el(`span.pill.${status}`, null, STATUS[status].join(" "));
+// Where nothing checked the content, an attempt is only valid or not.
+const VALIDITY = { passed: "Valid output", failed: "Invalid output", mixed: "Some valid" };
+// Failures that are not wrong answers, by their rows' `error.kind`.
+const NOT_WRONG = new Map([["truncated", "Cut off"], ["format", "Bad format"]]);
+
+const failureKind = (row) => (row?.status === "failed" ? row.error?.kind : undefined);
+const statusLabel = (suite, status, row) => NOT_WRONG.get(failureKind(row)) ?? ((suite.valid_output_only && VALIDITY[status]) || STATUS[status][1]);
+const pill = (suite, status, row) => el(`span.pill.${status}`, null, `${STATUS[status][0]} ${statusLabel(suite, status, row)}`);
 
 /** Labelled figures; those that are unknown are left out. */
 function facts(pairs) {

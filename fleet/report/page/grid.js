@@ -5,6 +5,7 @@ const FILTERS = [
   ["all", "All", () => true],
   ["split", "Disagreements", (item) => item.split],
   ["failed", "Failures", (item) => item.failed],
+  ...[...NOT_WRONG].map(([kind, label]) => [kind, label, (item) => item.cells.some((rows) => rows.some((row) => failureKind(row) === kind))]),
   ["flaky", "Flaky", (item) => item.flaky],
   ["ungraded", "Not graded", (item) => item.ungraded],
   ["reviewed", "Reviewed", (item) => item.reviewed],
@@ -70,7 +71,7 @@ function mountGrid(root, suite, cases) {
     if (!rows.length) return el("button.cell", { type: "button", tabindex: -1, "aria-label": `${subject}: not asked` }, "·");
     const status = statusOf(rows), passed = rows.filter((row) => row.passed).length;
     const reviewed = rows.some((row) => row.reviews);
-    const outcome = rows.length > 1 && status !== "error" ? `${passed} of ${rows.length} passed` : STATUS[status][1];
+    const outcome = rows.length > 1 && status !== "error" ? `${passed} of ${rows.length} ${suite.valid_output_only ? "valid" : "passed"}` : statusLabel(suite, status, rows.length > 1 ? null : rows[0]);
     const label = `${subject}: ${outcome}${reviewed ? ", reviewed" : ""}`;
     return el(`button.cell.${status}${reviewed ? ".reviewed" : ""}`, { type: "button", tabindex: -1, "aria-label": label, title: label },
       suite.modality === "imagegen" && thumbnail(rows[0].run, rows[0].artifact),
@@ -80,7 +81,7 @@ function mountGrid(root, suite, cases) {
 
   function legend() {
     const present = ["passed", "failed", cases.some((item) => item.flaky) && "mixed", cases.some((item) => item.ungraded) && "error"];
-    return el("span.legend", null, present.filter(Boolean).map(pill), cases.some((item) => item.reviewed) && el("span.pill.reviewed", null, "Reviewed"));
+    return el("span.legend", null, present.filter(Boolean).map((status) => pill(suite, status)), cases.some((item) => item.reviewed) && el("span.pill.reviewed", null, "Reviewed"));
   }
 
   // The grid is one stop for the Tab key; the arrow keys move within it.
@@ -94,24 +95,24 @@ function mountGrid(root, suite, cases) {
     within(column, within(line, body.rows).cells).firstChild.focus();
   }
 
-  function placeOf(event) {
+  function positionOf(event) {
     const cell = event.target.closest("button")?.parentElement;
     return cell && [cell.parentElement.sectionRowIndex, cell.cellIndex];
   }
 
   function move(event) {
-    const step = MOVES[event.key], place = placeOf(event);
-    if (!step || !place || event.altKey || event.metaKey) return;
+    const step = MOVES[event.key], at = positionOf(event);
+    if (!step || !at || event.altKey || event.metaKey) return;
     event.preventDefault();
-    focusAt(place[0] + step[0], place[1] + step[1]);
+    focusAt(at[0] + step[0], at[1] + step[1]);
   }
 
   function pick(event) {
-    const place = placeOf(event);
-    if (!place) return;
-    openCase(suite, state.shown, state.page * PAGE + place[0], place[1] - 1, (index) => {
+    const at = positionOf(event);
+    if (!at) return;
+    openCase(suite, state.shown, state.page * PAGE + at[0], at[1] - 1, (index) => {
       if (Math.floor(index / PAGE) !== state.page) draw(Math.floor(index / PAGE));
-      focusAt(index % PAGE, place[1]);
+      focusAt(index % PAGE, at[1]);
     });
   }
 }

@@ -1,6 +1,6 @@
 import pytest
 
-from fleet.report import figures
+from fleet.report import formats
 
 
 @pytest.mark.parametrize(
@@ -8,12 +8,12 @@ from fleet.report import figures
     [(None, "–"), (0.0004, "0.4 ms"), (0.0123, "12 ms"), (0.9996, "1.00 s"), (12.34, "12.3 s"), (4000, "4,000.0 s")],
 )
 def test_seconds(value, text):
-    assert figures.seconds(value) == text
+    assert formats.seconds(value) == text
 
 
 @pytest.mark.parametrize(("value", "text"), [(0, "0.0%"), (0.01, "0.1%"), (99.99, "99.9%"), (100, "100.0%")])
 def test_rounding_never_makes_a_rate_perfect_or_nil(value, text):
-    assert figures.percent(value) == text
+    assert formats.percent(value) == text
 
 
 @pytest.mark.parametrize(
@@ -29,4 +29,4 @@ def test_rounding_never_makes_a_rate_perfect_or_nil(value, text):
     ],
 )
 def test_metrics(name, value, title, text):
-    assert (figures.metric_title(name), figures.metric(name, value)) == (title, text)
+    assert (formats.metric_title(name), formats.metric(name, value)) == (title, text)

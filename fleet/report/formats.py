@@ -1,4 +1,4 @@
-"""How figures are written, alike in the terminal, Markdown and HTML."""
+"""How numbers are written in tables, the same in the terminal, Markdown and HTML."""
 
 import math
 
@@ -46,7 +46,24 @@ def share(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:.3f}"
 
 
-def moment(timestamp: str) -> str:
+def share_in_percent(value: float | None) -> str:
+    return percent(None if value is None else 100 * value)
+
+
+def points(difference: float | None) -> str:
+    """A difference in mean reward, where 1 is a hundred points."""
+    return UNKNOWN if difference is None else f"{100 * difference:+.1f}"
+
+
+def points_interval(bounds: tuple[float, float] | None) -> str:
+    return UNKNOWN if bounds is None else f"{points(bounds[0])} to {points(bounds[1])}"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else share(value)
+
+
+def utc_time(timestamp: str) -> str:
     return f"{timestamp[:10]} {timestamp[11:16]} UTC"
 
 
