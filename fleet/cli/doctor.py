@@ -1,4 +1,4 @@
-"""`fleet doctor`: check every link, and name the remedy for each that fails."""
+"""`fleet doctor`: check the whole setup, and name the remedy for each fault."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ def command(
       fleet doctor --vmids 200-204 --endpoint http://litellm.example:4000
     """
     from fleet.cluster.ranges import parse_vmids
-    from fleet.doctor.checkup import Checkup
+    from fleet.doctor.run import Doctor
     from fleet.hosts.ansible import Ansible, default_inventory
     from fleet.results.config import Selection
 
@@ -43,22 +43,22 @@ def command(
         private_key=str(private_key) if private_key else None,
     )
     with Ansible(default_inventory(inventory), hosts, user, private_key) as ansible:
-        findings = Checkup(selection, endpoint, model).run(ansible)
-    failed = sum(finding.status == "failed" for finding in findings)
+        diagnoses = Doctor(selection, endpoint, model).run(ansible)
+    failed = sum(diagnosis.status == "failed" for diagnosis in diagnoses)
     if json:
-        print_json({"ok": not failed, "checks": [finding.model_dump() for finding in findings]})
+        print_json({"ok": not failed, "checks": [diagnosis.model_dump() for diagnosis in diagnoses]})
     else:
         from itertools import groupby
 
         from rich.text import Text
 
         out = console()
-        for subject, own in groupby(findings, key=lambda finding: finding.subject):
+        for subject, own in groupby(diagnoses, key=lambda diagnosis: diagnosis.subject):
             out.print(Text(plain(subject), "bold"))
-            for finding in own:
+            for diagnosis in own:
                 # Not wrapped, so that a command in a remedy can be copied whole.
-                status = (f"  {finding.status:7}", _STYLES[finding.status])
-                out.print(Text.assemble(status, f"{finding.check:13}{plain(finding.detail)}"), soft_wrap=True)
-        out.print(f"\n{failed} of {len(findings)} checks failed." if failed else "\nNo check failed.")
+                status = (f"  {diagnosis.status:7}", _STYLES[diagnosis.status])
+                out.print(Text.assemble(status, f"{diagnosis.check:13}{plain(diagnosis.detail)}"), soft_wrap=True)
+        out.print(f"\n{failed} of {len(diagnoses)} checks failed." if failed else "\nNo check failed.")
     if failed:
         raise typer.Exit(1)

@@ -46,9 +46,9 @@ def command(
 
     proxmox = guests.connect()
     listed = first_inventory.list_cluster(proxmox)
-    if unfit := set(wanted or ()) - {one.vmid for one in listed if one.kind not in ("template", "sandbox")}:
+    if unusable := set(wanted or ()) - {one.vmid for one in listed if one.kind not in ("template", "sandbox")}:
         raise InputError(
-            f"{format_vmids(unfit)}: missing, hidden from the token, or a template or sandbox. Check --vmids."
+            f"{format_vmids(unusable)}: missing, hidden from the token, or a template or sandbox. Check --vmids."
         )
     agents = wanted or [one.vmid for one in listed if one.kind == "running"]
     text = first_inventory.compose(listed, agents, first_inventory.free_vmids(proxmox, listed), url)
@@ -63,4 +63,7 @@ def command(
     for one in listed:
         table.add_row(*map(plain, (one.vmid, one.name, one.node, one.kind, "yes" if one.vmid in agents else "")))
     console().print(table)
+    for guest in listed:
+        if guest.problem:
+            say(f"{guest.vmid}: {guest.problem}")
     say(f"Wrote {path}. Give each agent its fleet_model there, then run `fleet doctor`.")

@@ -13,7 +13,7 @@ from fleet.cli.output import InventoryPath, Json, PrivateKey, User, console, pla
 
 if TYPE_CHECKING:
     from fleet.hosts.ansible import Ansible
-    from fleet.sandbox.proxmox.manage import Outcome
+    from fleet.sandbox.proxmox.manage import SandboxResult
 
 _HELP = """Manage the Proxmox containers in which untrusted work runs.
 
@@ -140,14 +140,14 @@ def _text(path: Path | None) -> str | None:
 
 def _ask(names: Sequence[str]) -> bool:
     say(
-        f"fleet will snapshot {', '.join(names)} as clean, run untrusted code there, and roll back to that snapshot "
+        f"fleet will shut down {', '.join(names)}, take a snapshot, run untrusted code there, and roll back "
         "again and again. That code can read whatever is there now, and all later changes will be lost."
     )
     say("Adopt? [y/N]")
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _show(outcomes: Sequence["Outcome"], json: bool) -> None:
+def _show(outcomes: Sequence["SandboxResult"], json: bool) -> None:
     if json:
         print_json({"sandboxes": [outcome.model_dump() for outcome in outcomes]})
     else:

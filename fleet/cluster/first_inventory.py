@@ -9,39 +9,42 @@ from itertools import count, islice
 from typing import TYPE_CHECKING, Literal
 
 from fleet.cluster import guests
+from fleet.cluster.api.errors import ProxmoxError
 from fleet.cluster.guard import why_not_ours
 from fleet.cluster.guests import Guest
 from fleet.cluster.ranges import HIGHEST
 from fleet.cluster.waiting import for_each
-from fleet.errors import InputError, OutageError
+from fleet.errors import InputError
 
 if TYPE_CHECKING:
     from fleet.cluster.api.client import Proxmox
 
-Kind = Literal["running", "stopped", "unreachable", "virtual machine", "template", "sandbox"]
+Kind = Literal["running", "stopped", "unreachable", "unreadable", "virtual machine", "template", "sandbox"]
 _GROUPS = ("all", "ungrouped", "agents", "sandboxes", "localhost")
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ListedGuest:
     vmid: int
     name: str
     node: str
     kind: Kind
+    problem: str | None = None
+    """Proxmox's reason, if the guest is unreachable (its node did not answer) or unreadable (it gave an error)."""
 
 
-def list_cluster(proxmox: "Proxmox") -> list[Listed]:
+def list_cluster(proxmox: "Proxmox") -> list[ListedGuest]:
     seen = guests.list_guests(proxmox)
     if not seen:
         raise InputError(guests.hidden(proxmox, "any guest"))
     return for_each(lambda vmid: _describe(proxmox, seen[vmid]), sorted(seen))
 
 
-def _describe(proxmox: "Proxmox", guest: Guest) -> Listed:
-    """Asked live, since the cluster's list may show no name, or a predecessor's."""
+def _describe(proxmox: "Proxmox", guest: Guest) -> ListedGuest:
+    """Ask the guest's node, since the cluster's list may show no name, or an earlier guest's."""
     name = f"ct{guest.vmid}"
     if guest.kind != "lxc":
-        return Listed(guest.vmid, f"vm{guest.vmid}", guest.node, "virtual machine")
+        return ListedGuest(guest.vmid, f"vm{guest.vmid}", guest.node, "virtual machine")
     kind: Kind
     try:
         config = guests.read_config(proxmox, guest)
@@ -52,24 +55,26 @@ def _describe(proxmox: "Proxmox", guest: Guest) -> Listed:
             kind = "sandbox"
         else:
             kind = "running" if guests.is_running(proxmox, guest) else "stopped"
-    except OutageError:
-        kind = "unreachable"
-    return Listed(guest.vmid, name, guest.node, kind)
+    except ProxmoxError as error:
+        return ListedGuest(
+            guest.vmid, name, guest.node, "unreachable" if error.unanswered else "unreadable", str(error)
+        )
+    return ListedGuest(guest.vmid, name, guest.node, kind)
 
 
-def free_vmids(proxmox: "Proxmox", listed: Sequence[Listed]) -> list[int]:
-    """Two to suggest for sandboxes, just after the first agent's run of numbers."""
+def free_vmids(proxmox: "Proxmox", listed: Sequence[ListedGuest]) -> list[int]:
+    """Two free VMIDs to suggest for sandboxes: the first ones above the lowest running container."""
     taken = {one.vmid for one in listed}
     first = min((one.vmid for one in listed if one.kind == "running"), default=200)
     candidates = islice((vmid for vmid in count(first) if vmid not in taken), 20)
     return list(islice((vmid for vmid in candidates if vmid <= HIGHEST and not guests.exists(proxmox, vmid)), 2))
 
 
-def compose(listed: Sequence[Listed], agents: Collection[int], free: Sequence[int], endpoint: str | None) -> str:
+def compose(listed: Sequence[ListedGuest], agents: Collection[int], free: Sequence[int], endpoint: str | None) -> str:
     """`agents` are the VMIDs to list; every other guest that could be one is there as a comment."""
     uses = Counter([*_GROUPS, *(one.name for one in listed)])
 
-    def line(one: Listed, active: bool) -> str:
+    def line(one: ListedGuest, active: bool) -> str:
         name = one.name if uses[one.name] == 1 else f"{one.name}-{one.vmid}"
         key = json.dumps(name) if re.fullmatch("(?i)y|n|yes|no|on|off|true|false|null", name) else name
         return f"    {'' if active else '# '}{key}: {{vmid: {one.vmid}}}  # {one.kind}, on {one.node}"

@@ -1,4 +1,4 @@
-"""The guard: every write to Proxmox is made here, after a fresh look at the container.
+"""Every write to Proxmox is made here, after reading the container again to check that fleet may change it.
 
 Proxmox's own protection flag does not stop a rollback, so nothing else keeps an agent safe.
 """
@@ -8,9 +8,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from fleet.cluster import guests, holders
+from fleet.cluster import guests, lease_files
 from fleet.cluster.api.errors import ProxmoxError, remedy
-from fleet.cluster.guests import Config, Guest
+from fleet.cluster.guests import ContainerConfig, Guest
 from fleet.cluster.notes import ADOPTED, MADE, SANDBOX, read_notes
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost, InputError
@@ -23,26 +23,30 @@ CREATION_S = 1800.0
 TRIES = 3
 
 
-class Refused(InputError):
-    """The container is not fleet's to change, or not this controller's just now."""
+class GuardError(InputError):
+    """fleet may not change this container, or another command holds its lease."""
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class ApiWrite:
+    """One request that changes a container."""
+
     method: str
     action: str = ""
     """The path below the container's own."""
     params: Mapping[str, Any] = field(default_factory=dict)
     done_if: str | None = None
-    """The words of a failure which means that it is already so."""
+    """An error with these words means that the change has already been made, and counts as success."""
 
 
-def is_made(vmid: int, config: Config) -> bool:
+def is_made(vmid: int, config: ContainerConfig) -> bool:
+    """Whether fleet made this container, and so may destroy it."""
     notes = read_notes(config.description)
     return notes.vmid in (None, vmid) and ADOPTED not in config.tags and (notes.unfinished or MADE in config.tags)
 
 
-def why_not_ours(vmid: int, config: Config) -> str | None:
+def why_not_ours(vmid: int, config: ContainerConfig) -> str | None:
+    """Why this container is not one of fleet's sandboxes, or None if it is."""
     notes = read_notes(config.description)
     if notes.vmid not in (None, vmid):
         return f"{vmid} is a copy of sandbox {notes.vmid}, so its tags are only inherited"
@@ -58,30 +62,30 @@ class Guard:
     sandboxes: Collection[int]
     agents: Collection[int]
     adopting: set[int] = field(default_factory=set)
-    """Those that the user has just agreed to hand over. They need no tag yet."""
+    """The VMIDs that the user has just agreed to adopt. They need no tag yet."""
     left_locked: dict[int, str] = field(default_factory=dict)
-    """What to say of those that a failed task of ours has left locked. Waiting will not free them."""
+    """The error for each VMID that a failed task of ours left locked. Waiting will not unlock it."""
 
-    def check_named(self, vmid: int) -> None:
+    def check_declared(self, vmid: int) -> None:
         if vmid in self.agents:
-            raise Refused(f"{vmid} is an agent, and fleet never changes one. Name only sandboxes.")
+            raise GuardError(f"{vmid} is an agent, and fleet never changes one. Name only sandboxes.")
         if vmid not in self.sandboxes:
-            raise Refused(f"{vmid} is not declared a sandbox. If it is one, list it in the inventory's `sandboxes`.")
+            raise GuardError(f"{vmid} is not declared a sandbox. If it is one, list it in the inventory's `sandboxes`.")
 
-    def check(self, vmid: int, config: Config) -> None:
-        self.check_named(vmid)
+    def check(self, vmid: int, config: ContainerConfig) -> None:
+        self.check_declared(vmid)
         if config.is_template:
-            raise Refused(f"{vmid} is a template, not a sandbox. Name it as fleet_template instead.")
+            raise GuardError(f"{vmid} is a template, not a sandbox. Name it as fleet_template instead.")
         if vmid not in self.adopting and (cause := why_not_ours(vmid, config)):
-            raise Refused(
+            raise GuardError(
                 f"{cause}. If fleet may wipe it again and again, run `fleet sandbox up --adopt --vmids {vmid}`."
             )
 
-    def check_free(self, vmid: int, config: Config) -> None:
+    def check_free(self, vmid: int, config: ContainerConfig) -> None:
         notes = read_notes(config.description)
-        if notes.vmid == vmid and notes.claim and holders.is_in_force(notes.claim):
-            raise Refused(
-                f"Sandbox {vmid} is leased to {notes.claim.holder} until {notes.claim.expiry}. The lease is renewed "
+        if notes.vmid == vmid and notes.lease and lease_files.is_active(notes.lease):
+            raise GuardError(
+                f"Sandbox {vmid} is leased to {notes.lease.holder} until {notes.lease.expiry}. The lease is renewed "
                 "while that command runs. Wait for it, or use other sandboxes."
             )
 
@@ -89,17 +93,20 @@ class Guard:
         self,
         guest: Guest,
         lease_id: str,
-        plan: Change | Callable[[Config], Change],
+        plan: ApiWrite | Callable[[ContainerConfig], ApiWrite],
         *,
-        claiming: bool = False,
+        taking_lease: bool = False,
         give_up: threading.Event | None = None,
-        patience: float | None = None,
+        wait_s: float | None = None,
     ) -> None:
-        """Make a change that is safe to repeat, under that lease. Locks and lost answers are retried within a bound."""
-        self.check_named(guest.vmid)
+        """Make a write under the lease `lease_id`. It must be safe to repeat: locks and lost answers are retried.
+
+        `plan` is the write, or a function that builds it from the container's current configuration.
+        """
+        self.check_declared(guest.vmid)
         failures: list[ProxmoxError] = []
         obstacle = "is locked"
-        for _ in polls(patience or LOCK_S, shortest=0.1):
+        for _ in polls(wait_s or LOCK_S, shortest=0.1):
             if give_up and give_up.is_set():
                 raise HostLost(f"Sandbox {guest.vmid} has been released.")
             config = guests.read_config(self.proxmox, guest)
@@ -112,14 +119,14 @@ class Guard:
                     raise HostLost(self.left_locked[guest.vmid])
                 continue
             self.left_locked.pop(guest.vmid, None)
-            change = plan if isinstance(plan, Change) else plan(config)
-            self._permit(guest.vmid, config, change, lease_id, claiming)
+            write = plan if isinstance(plan, ApiWrite) else plan(config)
+            self._permit(guest.vmid, config, write, lease_id, taking_lease)
             # With the digest, Proxmox refuses the write if what was just checked has changed.
-            params = {**change.params, "digest": config.digest} if change.method == "put" else dict(change.params)
+            params = {**write.params, "digest": config.digest} if write.method == "put" else dict(write.params)
             try:
-                return self.proxmox.write(change.method, f"{guest.path}/{change.action}".rstrip("/"), params, give_up)
+                return self.proxmox.write(write.method, f"{guest.path}/{write.action}".rstrip("/"), params, give_up)
             except ProxmoxError as error:
-                if change.done_if and change.done_if in error.reason:
+                if write.done_if and write.done_if in error.reason:
                     return None
                 if error.locked or error.outdated:
                     obstacle = f"is locked ({error.reason})"
@@ -131,20 +138,20 @@ class Guard:
             raise failures[-1]
         raise HostLost(f"Sandbox {guest.vmid} {obstacle}, and has stayed so. {remedy(500, obstacle)}")
 
-    def _permit(self, vmid: int, config: Config, change: Change, lease_id: str, claiming: bool) -> None:
+    def _permit(self, vmid: int, config: ContainerConfig, write: ApiWrite, lease_id: str, taking_lease: bool) -> None:
         self.check(vmid, config)
-        claim = read_notes(config.description).claim
-        if not claim or claim.id != lease_id:
-            if not claiming:
-                taken = f"{claim.holder} has it now" if claim else "it was removed"
-                raise Refused(f"The lease on sandbox {vmid} is lost: {taken}. This command changes it no further.")
+        lease = read_notes(config.description).lease
+        if not lease or lease.id != lease_id:
+            if not taking_lease:
+                taken = f"{lease.holder} has it now" if lease else "it was removed"
+                raise GuardError(f"The lease on sandbox {vmid} is lost: {taken}. This command changes it no further.")
             self.check_free(vmid, config)
-        if change.method == "delete" and not is_made(vmid, config):
-            raise Refused(f"fleet did not make {vmid}, so it will not destroy it.")
+        if write.method == "delete" and not write.action.startswith("snapshot/") and not is_made(vmid, config):
+            raise GuardError(f"fleet did not make {vmid}, so it will not destroy it.")
 
     def create(self, new: Guest, source: Guest | None, params: Mapping[str, Any], give_up: threading.Event) -> None:
-        """Clone `source`, or unpack an OS template. If another controller got there first, its lease will show."""
-        self.check_named(new.vmid)
+        """Clone `source`, or unpack an OS template. If another controller was first, the next write finds its lease."""
+        self.check_declared(new.vmid)
         if source:
             self.check_source(source, guests.read_config(self.proxmox, source))
         path = f"{source.path}/clone" if source else f"nodes/{new.node}/lxc"
@@ -158,17 +165,18 @@ class Guard:
                 if (error.unanswered or "already exists" in error.reason) and self._appears(new, give_up):
                     return None
                 failures.append(error)
-                passing = error.unanswered or error.status == 200
-                if not error.locked and (not passing or sum(not earlier.locked for earlier in failures) == TRIES):
+                transient = error.unanswered or error.status == 200
+                if not error.locked and (not transient or sum(not earlier.locked for earlier in failures) == TRIES):
                     raise
         raise failures[-1]
 
-    def check_source(self, source: Guest, config: Config) -> None:
-        """Cloning locks its source, and a container in use is no clean start."""
+    def check_source(self, source: Guest, config: ContainerConfig) -> None:
+        """Only templates are cloned: cloning locks its source, and a container in use is not clean."""
         if not config.is_template:
-            raise Refused(f"{source.vmid} is not a template. Make one from a spare container with `pct template`.")
+            raise GuardError(f"{source.vmid} is not a template. Make one from a spare container with `pct template`.")
 
     def _appears(self, new: Guest, give_up: threading.Event) -> bool:
+        """Wait for a container that may be being created, and say whether it was."""
         for _ in polls(CREATION_S, shortest=0.1):
             if give_up.is_set() or not guests.exists(self.proxmox, new.vmid):
                 break

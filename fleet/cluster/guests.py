@@ -23,7 +23,7 @@ class Guest:
     kind: str = "lxc"
     pool: str | None = None
     seemed_running: bool = False
-    """From a sample that may be minutes old, or a predecessor's: a hint, never a verdict."""
+    """Only a hint: Proxmox's sample may be minutes old, or be of an earlier guest with this VMID."""
 
     @property
     def path(self) -> str:
@@ -31,7 +31,7 @@ class Guest:
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class ContainerConfig:
     """A container's configuration, read live."""
 
     digest: str
@@ -42,8 +42,13 @@ class Config:
     is_template: bool
     protected: bool
     storage: str
+    features: Mapping[str, str]
     networks: Mapping[str, Mapping[str, str]]
     """`net0`, `net1` and so on, in order, each as its options."""
+
+    @property
+    def nesting(self) -> bool:
+        return self.features.get("nesting", "").lower() in ("1", "on", "yes", "true")
 
     @property
     def macs(self) -> list[str]:
@@ -64,7 +69,7 @@ def connect(read_tries: int = 2) -> "Proxmox":
 
 
 def list_guests(proxmox: "Proxmox") -> dict[int, Guest]:
-    """Those that the token may see."""
+    """The guests that the token may see, by VMID."""
     return {
         int(row["vmid"]): Guest(
             int(row["vmid"]), row["node"], row["type"], row.get("pool"), row.get("status") == "running"
@@ -74,7 +79,7 @@ def list_guests(proxmox: "Proxmox") -> dict[int, Guest]:
 
 
 def exists(proxmox: "Proxmox", vmid: int) -> bool:
-    """Needs no right, so it tells a missing guest from one that the token may not see."""
+    """This call needs no right, so it tells a missing guest from one that the token may not see."""
     try:
         proxmox.get("cluster/nextid", vmid=vmid)
     except ProxmoxError as error:
@@ -85,17 +90,18 @@ def exists(proxmox: "Proxmox", vmid: int) -> bool:
 
 
 def hidden(proxmox: "Proxmox", what: str) -> str:
+    """The message for something that the token may not see."""
     return (
         f"The token {proxmox.credentials.token} may not see {what}. "
         "Grant VM.Audit to both the token and its user; docs/cluster.md has the commands."
     )
 
 
-def read_config(proxmox: "Proxmox", guest: Guest, snapshot: str | None = None) -> Config:
+def read_config(proxmox: "Proxmox", guest: Guest, snapshot: str | None = None) -> ContainerConfig:
     path = f"{guest.path}/config"
     raw = proxmox.get(path, snapshot=snapshot) if snapshot else proxmox.get(path, current=1)
     names = sorted((key for key in raw if re.fullmatch(r"net\d+", key)), key=lambda key: int(key[3:]))
-    return Config(
+    return ContainerConfig(
         digest=raw.get("digest", ""),
         hostname=raw.get("hostname", ""),
         description=raw.get("description", ""),
@@ -104,25 +110,31 @@ def read_config(proxmox: "Proxmox", guest: Guest, snapshot: str | None = None) -
         is_template=bool(int(raw.get("template", 0))),
         protected=bool(int(raw.get("protection", 0))),
         storage=raw.get("rootfs", "").partition(":")[0],
-        networks={name: dict(re.findall(r"([^,=]+)=([^,]*)", raw[name])) for name in names},
+        features=_options(raw.get("features", "")),
+        networks={name: _options(raw[name]) for name in names},
     )
+
+
+def _options(text: str) -> dict[str, str]:
+    return dict(re.findall(r"([^,=]+)=([^,]*)", text))
 
 
 def is_running(proxmox: "Proxmox", guest: Guest) -> bool:
     return bool(proxmox.get(f"{guest.path}/status/current")["status"] == "running")
 
 
-def snapshots(proxmox: "Proxmox", guest: Guest) -> set[str]:
-    """The finished ones."""
-    return {row["name"] for row in proxmox.get(f"{guest.path}/snapshot") if not row.get("snapstate")} - {"current"}
+def snapshots(proxmox: "Proxmox", guest: Guest) -> dict[str, str]:
+    """The name and description of each finished snapshot."""
+    finished = (row for row in proxmox.get(f"{guest.path}/snapshot") if not row.get("snapstate"))
+    return {row["name"]: row.get("description", "") for row in finished if row["name"] != "current"}
 
 
 def can_snapshot(proxmox: "Proxmox", guest: Guest) -> bool:
     return bool(int(proxmox.get(f"{guest.path}/feature", feature="snapshot")["hasFeature"]))
 
 
-def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str | None:
-    """None while it waits for DHCP. Raises `Stopped`."""
+def container_address(proxmox: "Proxmox", guest: Guest, config: ContainerConfig) -> str | None:
+    """The container's IP address, or None while it waits for DHCP. Raises `Stopped`."""
     static = {name: [net.get("ip", ""), net.get("ip6", "")] for name, net in config.networks.items()}
     try:
         interfaces = proxmox.get(f"{guest.path}/interfaces")
@@ -130,11 +142,11 @@ def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str |
         if error.status != 501:
             raise
         interfaces = None
-    # Null means stopped, or else that the node asked is older than 8.3 and did not pass the question on.
+    # Null means stopped, or else that the node that was asked is older than 8.3 and did not pass the question on.
     if interfaces is None:
         if not is_running(proxmox, guest):
             raise Stopped(guest)
-        if address := _best(text for texts in static.values() for text in texts):
+        if address := _first_usable(text for texts in static.values() for text in texts):
             return address
         raise HostLost(
             f"Proxmox cannot tell the address of {guest.vmid}: that takes version 8.1, or 8.3 for a container on "
@@ -143,7 +155,7 @@ def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str |
     by_mac = {str(row.get("hwaddr", "")).lower(): row for row in interfaces}
     for name, network in config.networks.items():
         row = by_mac.get(network.get("hwaddr", "").lower(), {})
-        address = _best([*static[name], *_listed(row), row.get("inet", ""), row.get("inet6", "")])
+        address = _first_usable([*static[name], *_addresses(row), row.get("inet", ""), row.get("inet6", "")])
         # IPv6 configures itself sooner than DHCP answers, and is less often routed.
         if address and (":" not in address or network.get("ip") != "dhcp"):
             return address
@@ -151,7 +163,7 @@ def container_address(proxmox: "Proxmox", guest: Guest, config: Config) -> str |
 
 
 def vm_address(proxmox: "Proxmox", guest: Guest) -> str | None:
-    """As its guest agent reports it, leaving out bridges and tunnels inside the guest."""
+    """The address that the VM's guest agent reports, leaving out bridges and tunnels inside the guest."""
     try:
         interfaces = proxmox.get(f"{guest.path}/agent/network-get-interfaces")["result"]
     except ProxmoxError as error:
@@ -162,15 +174,15 @@ def vm_address(proxmox: "Proxmox", guest: Guest) -> str | None:
             raise Stopped(guest) from None
         raise
     outer = (row for row in interfaces if not _INNER_INTERFACE.match(str(row.get("name"))))
-    return _best(text for row in outer for text in _listed(row))
+    return _first_usable(text for row in outer for text in _addresses(row))
 
 
-def _listed(interface: Mapping[str, Any]) -> list[str]:
+def _addresses(interface: Mapping[str, Any]) -> list[str]:
     return [str(entry.get("ip-address")) for entry in interface.get("ip-addresses") or ()]
 
 
-def _best(texts: Iterable[str]) -> str | None:
-    """The first usable address, IPv4 before IPv6. A guest wrote these, so nothing but an address gets through."""
+def _first_usable(texts: Iterable[str]) -> str | None:
+    """The first usable address, IPv4 before IPv6. The texts come from a guest, so each is validated."""
     usable = []
     for text in texts:
         try:

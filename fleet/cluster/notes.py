@@ -1,4 +1,4 @@
-"""What fleet writes on a sandbox: its tags, and two lines of its description.
+"""What fleet writes on a sandbox: its tags, two lines of its description, and a line in its snapshot's.
 
 A rollback reverts tags but keeps the description, so the lease lives there. A clone inherits both, so the lines
 name the VMID that they were written for.
@@ -11,13 +11,17 @@ from urllib.parse import quote, unquote
 
 SANDBOX, MADE, ADOPTED = "fleet-sandbox", "fleet-made", "fleet-adopted"
 TAGS = frozenset({SANDBOX, MADE, ADOPTED})
+TAKEN_STOPPED = "fleet took this snapshot with the container shut down."
+"""A line of the clean snapshot's description. Snapshots without it are taken again, so its wording must not change."""
 
 _SANDBOX_LINE = re.compile(r"^fleet-sandbox: vmid=([0-9]{1,9})(?: from=(\S+))?( unfinished)?[ \t\r]*$\n?", re.M)
 _LEASE_LINE = re.compile(r"^fleet-lease: holder=(\S+) until=(\S+) id=([0-9a-f]{16})[ \t\r]*$\n?", re.M)
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class LeaseRecord:
+    """Who holds a sandbox's lease, and until when."""
+
     id: str
     holder: str
     until: float
@@ -28,39 +32,41 @@ class Claim:
 
 
 @dataclass(frozen=True, slots=True)
-class Notes:
+class SandboxNotes:
+    """fleet's lines in a container's description, which Proxmox shows as its notes."""
+
     vmid: int | None = None
     source: str | None = None
     """The template that it was made from."""
     unfinished: bool = False
-    """Written by the request that creates it, and removed once it has been logged in to and snapshotted."""
-    claim: Claim | None = None
+    """Set by the request that creates the container. Cleared once fleet has logged in and taken the snapshot."""
+    lease: LeaseRecord | None = None
 
 
-def read_notes(description: str) -> Notes:
+def read_notes(description: str) -> SandboxNotes:
     line = _SANDBOX_LINE.search(description)
     if not line:
-        return Notes()
-    return Notes(int(line[1]), unquote(line[2]) if line[2] else None, bool(line[3]), _read_claim(description))
+        return SandboxNotes()
+    return SandboxNotes(int(line[1]), unquote(line[2]) if line[2] else None, bool(line[3]), _read_lease(description))
 
 
-def _read_claim(description: str) -> Claim | None:
+def _read_lease(description: str) -> LeaseRecord | None:
     line = _LEASE_LINE.search(description)
     try:
-        return Claim(line[3], unquote(line[1]), datetime.fromisoformat(line[2]).timestamp()) if line else None
+        return LeaseRecord(line[3], unquote(line[1]), datetime.fromisoformat(line[2]).timestamp()) if line else None
     except ValueError:
         return None
 
 
-def write_notes(description: str, notes: Notes) -> str:
+def write_notes(description: str, notes: SandboxNotes) -> str:
     """The description with fleet's lines replaced, and the user's own text kept."""
-    own = _LEASE_LINE.sub("", _SANDBOX_LINE.sub("", description)).strip("\n")
-    source = f" from={_word(notes.source)}" if notes.source else ""
-    parts = [own, f"fleet-sandbox: vmid={notes.vmid}{source}{' unfinished' if notes.unfinished else ''}"]
-    if claim := notes.claim:
-        parts.append(f"fleet-lease: holder={_word(claim.holder)} until={claim.expiry} id={claim.id}")
+    users_text = _LEASE_LINE.sub("", _SANDBOX_LINE.sub("", description)).strip("\n")
+    source = f" from={_quoted(notes.source)}" if notes.source else ""
+    parts = [users_text, f"fleet-sandbox: vmid={notes.vmid}{source}{' unfinished' if notes.unfinished else ''}"]
+    if lease := notes.lease:
+        parts.append(f"fleet-lease: holder={_quoted(lease.holder)} until={lease.expiry} id={lease.id}")
     return "\n\n".join(filter(None, parts))
 
 
-def _word(text: str) -> str:
+def _quoted(text: str) -> str:
     return quote(text, safe="@:/")

@@ -17,12 +17,12 @@ _EXAMPLE = "Write VMIDs like 200-204,210."
 
 
 def parse_vmids(text: str) -> tuple[int, ...]:
-    """The VMIDs in the order given, each once. Commas, semicolons or spaces part them."""
+    """The VMIDs in the order given, each once. Commas, semicolons or spaces separate them."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The list of VMIDs is longer than {MAX_CHARACTERS} characters. {_EXAMPLE}")
-    tidy = _DASH.sub("-", " ".join(unicodedata.normalize("NFKC", text).split()))
+    normalized = _DASH.sub("-", " ".join(unicodedata.normalize("NFKC", text).split()))
     vmids: dict[int, None] = {}
-    for part in re.findall(r"[^,; ]+", tidy):
+    for part in re.findall(r"[^,; ]+", normalized):
         vmids.update(dict.fromkeys(_span(part)[: MAX_VMIDS + 1]))
         if len(vmids) > MAX_VMIDS:
             raise InputError(f"{part} brings the list to more than {MAX_VMIDS} VMIDs, the limit. Name fewer.")

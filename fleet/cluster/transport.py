@@ -1,4 +1,4 @@
-"""Which way leads to a guest: its own sshd, or `pct exec` on its node."""
+"""How a guest is reached: its own sshd, or `pct exec` on its node."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,12 +18,12 @@ def uses_pct(entry: Entry) -> bool:
 
 
 def node_host(entry: Entry, node: str, guests: Mapping[int, Guest], proxmox_host: str) -> str:
-    """Where SSH finds a node. The API tells nodes' addresses only to tokens with far wider rights than ours."""
+    """The node's SSH address. The API gives nodes' addresses only to tokens with far wider rights than ours."""
     known = entry.vars.get("fleet_node_hosts") or {}
     if not isinstance(known, Mapping):
         raise InputError("fleet_node_hosts must map node names to addresses, such as {pve1: pve1.example}.")
-    alone = all(guest.node == node for guest in guests.values())
-    return str(entry.vars.get("fleet_node_host") or known.get(node) or (proxmox_host if alone else node))
+    single_node = all(guest.node == node for guest in guests.values())
+    return str(entry.vars.get("fleet_node_host") or known.get(node) or (proxmox_host if single_node else node))
 
 
 def pct_vars(entry: Entry, host: str) -> dict[str, Any]:

@@ -2,15 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+
+from fleet.threads import parallel_map
+
+GUESTS_AT_ONCE = 8
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
 def polls(seconds: float, shortest: float = 0.03) -> Iterator[None]:
-    """Yield at once, then until `seconds` are over. Pauses grow with the wait, so noticing adds a tenth at most."""
+    """Yield at once, then until `seconds` are over. Each pause is a tenth of the time waited so far, up to 2 s."""
     started = time.monotonic()
     yield
     while (waited := time.monotonic() - started) < seconds:
@@ -18,10 +21,6 @@ def polls(seconds: float, shortest: float = 0.03) -> Iterator[None]:
         yield
 
 
-def for_each(work: Callable[[T], R], items: Iterable[T], workers: int = 8) -> list[R]:
-    """Results in order. An error, or Ctrl-C, drops the work that has not begun and does not wait for the rest."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        return list(pool.map(work, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+def for_each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`parallel_map` for work that calls Proxmox, whose API has few workers and should not be flooded."""
+    return parallel_map(work, items, GUESTS_AT_ONCE)

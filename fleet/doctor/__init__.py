@@ -1,1 +1,1 @@
-"""`fleet doctor`: check every link between the controller and a model. It changes nothing in Proxmox."""
+"""`fleet doctor`: check everything between the controller and a model. It changes nothing in Proxmox."""

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import yaml
 
+from fleet.cluster.notes import TAKEN_STOPPED
 from tests.lab import machine
 from tests.lab.containers import Containers
 from tests.lab.launch import STOP_SIGNALS, parse
@@ -23,7 +24,7 @@ from tests.support.proxmox.client import until
 from tests.support.proxmox.cluster import OSTEMPLATE
 
 TEMPLATE, SANDBOXES, SNAPSHOT = 9000, {205: "sandbox-a", 206: "sandbox-b"}, "fleet-clean"
-TIMING = Timing(task=0, dhcp=0.1, sample=10, lock_wait=10, refusal=3)
+TIMING = Timing(task=0, dhcp=0.1, sample=10, lock_wait=10, refusal=3, mount_protection=2)
 
 
 def agent_vmids(count):
@@ -41,7 +42,7 @@ def populate(pve, options, public_key):
         return pve.add_container(vmid, f"agent-{vmid}", public_keys=public_key, docker=vmid == 200)
 
     def add_sandbox(vmid):
-        ready = {"tags": "fleet-sandbox;fleet-made", "snapshots": [SNAPSHOT], "pool": "fleet"}
+        ready = {"tags": "fleet-sandbox;fleet-made", "snapshots": {SNAPSHOT: TAKEN_STOPPED}, "pool": "fleet"}
         return pve.add_container(vmid, SANDBOXES[vmid], copy_of=TEMPLATE, memory=1024, docker=False, **ready)
 
     pve.add_template(TEMPLATE, public_keys=public_key, memory=1024, docker=False, pool="fleet")

@@ -1,12 +1,13 @@
 """Inventories without Ansible, and links to the containers of the in-memory Proxmox, which run nothing."""
 
+from fleet.cluster.notes import TAKEN_STOPPED
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed
 from fleet.hosts.inventory import Inventory, InventoryHost
 from fleet.results.config import Selection
 from fleet.sandbox.proxmox.acquire import acquire
 
-READY = {"tags": "fleet-sandbox;fleet-made", "snapshots": ["fleet-clean"]}
+READY = {"tags": "fleet-sandbox;fleet-made", "snapshots": {"fleet-clean": TAKEN_STOPPED}}
 
 
 def inventory(agents=None, sandboxes=None, matched=(), **shared):
@@ -47,10 +48,11 @@ class Sandboxes:
         self.proxmox = proxmox
         self.held = []
         self.links = {}
+        self.said = []
 
     def acquire(self, *vmids, listed=None, agent_vmids=(), adopt=None, **variables):
         listed = listed or inventory(sandboxes={f"box{vmid}": vmid for vmid in vmids}, **variables)
-        leased = acquire(vmids, Selection(sandboxes=vmids), listed, agent_vmids, lambda _: None, adopt)
+        leased = acquire(vmids, Selection(sandboxes=vmids), listed, agent_vmids, self.said.append, adopt)
         self.held.append(leased)
         for target in leased.targets:
             host = listed.hosts.get(target.name)

@@ -21,7 +21,7 @@ SILENCE_S = 60
 
 
 class Proxmox:
-    """Safe to share between threads."""
+    """A client for the Proxmox API. Threads can share one."""
 
     def __init__(self, credentials: Credentials, read_tries: int = 2) -> None:
         self.credentials = credentials
@@ -40,25 +40,25 @@ class Proxmox:
         return self._request("get", path, params)
 
     def write(self, method: str, path: str, params: dict[str, Any], give_up: threading.Event | None) -> None:
-        """Send a write once and see its task through, unless told to give up. Only the guard calls this."""
+        """Send a write once and wait for its task, unless `give_up` is set. Only the guard calls this."""
         answer = self._request(method, path, params)
         if isinstance(answer, str) and answer.startswith("UPID:"):
-            self._finish(answer, give_up)
+            self._wait_for_task(answer, give_up)
 
-    def _finish(self, upid: str, give_up: threading.Event | None) -> None:
+    def _wait_for_task(self, upid: str, give_up: threading.Event | None) -> None:
         fields = upid.split(":")
         node, task = fields[1], f"{fields[5]} of {fields[6]}"
-        heard = time.monotonic()
+        last_answer = time.monotonic()
         for _ in polls(TASK_S):
             if give_up and give_up.is_set():
                 raise HostLost(f"Proxmox's task {task} was left to finish by itself.")
             try:
                 state = self.get(f"nodes/{node}/tasks/{upid}/status")
             except ProxmoxError as error:
-                if not error.unanswered or time.monotonic() - heard > SILENCE_S:
+                if not error.unanswered or time.monotonic() - last_answer > SILENCE_S:
                     raise
                 continue
-            heard = time.monotonic()
+            last_answer = time.monotonic()
             if state["status"] == "stopped":
                 outcome = str(state.get("exitstatus", "no outcome"))
                 if outcome == "OK" or outcome.startswith("WARNINGS"):
@@ -98,7 +98,7 @@ class Proxmox:
         if not hasattr(self._local, "api"):
             who = self.credentials
             api = ProxmoxAPI(who.address, user=who.user, token_name=who.token_id, token_value=who.secret)
-            # proxmoxer has no public way to its session, which is where a pin and a shared pool go.
+            # proxmoxer's session is private, but is the only place for a pinned certificate and a shared pool.
             session = api._store["session"]
             session.mount("https://", self._adapter)
             session.trust_env = False

@@ -1,4 +1,4 @@
-"""How Proxmox says no. Nearly everything is an HTTP 500, so the words tell the causes apart."""
+"""Proxmox's errors, and their remedies. Nearly all are HTTP 500, so only their wording tells the causes apart."""
 
 import re
 
@@ -23,10 +23,6 @@ class ProxmoxError(OutageError):
         return "is locked" in self.reason or "can't lock file" in self.reason
 
     @property
-    def missing(self) -> bool:
-        return bool(re.search(r"Configuration file .* does not exist", self.reason))
-
-    @property
     def outdated(self) -> bool:
         """The configuration changed since the digest that came with the write."""
         return "detected modified configuration" in self.reason
@@ -37,6 +33,17 @@ def remedy(status: int | None, reason: str) -> str:
         return "Check PROXMOX_HOST, PROXMOX_PORT and the network."
     if "for modifying tag" in reason:
         return "The datacenter restricts tags: allow fleet's under User Tag Access, as docs/cluster.md says."
+    if reason == "Permission check failed":  # With no path: Proxmox's answer to making a container without the right.
+        return (
+            "The token may make containers only in a pool where it has VM.Allocate. Name that pool as fleet_pool in "
+            "the variables of the inventory's `sandboxes`; docs/cluster.md has the commands that set it up."
+        )
+    if lacking := re.search(r"\(/vms/(\d+), VM\.(Allocate|Clone|Config|PowerMgmt|Snapshot)", reason):
+        return (
+            f"Run `pveum pool modify POOL --vms {lacking[1]}` to add it to the pool where the token has its rights, "
+            "and name that pool as fleet_pool. If it is there already, grant that right to both the token and its "
+            "user; docs/cluster.md has the commands."
+        )
     if status == 403:
         return "Grant that right to both the token and its user; docs/cluster.md has the commands."
     if status > 501:

@@ -28,7 +28,7 @@ class CheckingAdapter(HTTPAdapter):
         return super().build_connection_pool_key_attributes(request, True)[0], self._checks
 
     def cert_verify(self, conn: Any, url: Any, verify: Any, cert: Any) -> None:
-        """Left to the context: requests would add its own bundle of authorities."""
+        """Do nothing: the SSL context checks the certificate, and requests would add its own authorities."""
 
 
 def _pinned() -> ssl.SSLContext:
@@ -66,7 +66,7 @@ def refusal(credentials: Credentials) -> str | None:
         cause = "is not the one that PROXMOX_FINGERPRINT pins"
     else:
         roots = "PROXMOX_CA_PATH" if credentials.ca_path else "this system's authorities"
-        cause = f"is self-signed, out of date or for another name: {roots} cannot vouch for it"
+        cause = f"is self-signed, out of date or for another name: {roots} cannot verify it"
     return (
         f"The certificate of Proxmox at {credentials.address} {cause}. The token was not sent.\n"
         "If `pvenode cert info` on the node shows this same fingerprint, pin it:\n"

@@ -1,4 +1,4 @@
-"""Getting hold of sandboxes: all are checked before any is touched, then leased, then made where missing."""
+"""Acquiring sandboxes: check all of them before touching any, then lease them, then make the missing ones."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fleet.cluster import guests
 from fleet.cluster.api.credentials import Credentials
-from fleet.cluster.guard import Guard, Refused
+from fleet.cluster.guard import Guard, GuardError
 from fleet.cluster.guests import Guest
 from fleet.cluster.roster import Roster
 from fleet.cluster.transport import node_host, pct_vars
@@ -14,43 +14,49 @@ from fleet.cluster.waiting import for_each
 from fleet.hosts.inventory import Inventory, Target
 from fleet.results.config import Selection
 from fleet.sandbox.proxmox import host_keys
-from fleet.sandbox.proxmox.container import Container
-from fleet.sandbox.proxmox.declaration import Declaration, declare
+from fleet.sandbox.proxmox.container import LeasedContainer
+from fleet.sandbox.proxmox.declaration import SandboxDeclaration, declare
 from fleet.sandbox.proxmox.login import Reconnecting
 from fleet.sandbox.proxmox.machine import ProxmoxMachine
-from fleet.sandbox.proxmox.survey import Survey, check_adoptable, check_usable, survey
+from fleet.sandbox.proxmox.state import ContainerState, check_adoptable, check_usable, find_state
 
 Say = Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    """Sandboxes whose names have passed the guard."""
+class SandboxRequest:
+    """The sandboxes that a command wants. The guard has accepted their VMIDs."""
 
     guard: Guard
-    declarations: Sequence[Declaration]
+    declarations: Sequence[SandboxDeclaration]
     seen: Mapping[int, Guest]
+    """Every guest that the token may see."""
 
-    def surveys(self) -> list[tuple[Declaration, Survey | None]]:
-        return for_each(lambda one: (one, survey(self.guard, self.seen, one)), self.declarations)
+    def states(self) -> list[tuple[SandboxDeclaration, ContainerState | None]]:
+        return for_each(lambda sandbox: (sandbox, find_state(self.guard, self.seen, sandbox)), self.declarations)
 
 
 class Leased:
-    def __init__(self, containers: Sequence[Container], seen: Mapping[int, Guest]) -> None:
+    """The sandboxes that this command holds, until `release`."""
+
+    def __init__(self, containers: Sequence[LeasedContainer], seen: Mapping[int, Guest]) -> None:
         self.containers = containers
         self._seen = seen
 
     @property
     def targets(self) -> list[Target]:
-        return [target_of(one.declared, one.guest, self._seen, one.proxmox.credentials) for one in self.containers]
+        return [
+            target_of(sandbox.declared, sandbox.guest, self._seen, sandbox.proxmox.credentials)
+            for sandbox in self.containers
+        ]
 
     @property
     def unreleased(self) -> tuple[int, ...]:
         """After `release`, the VMIDs whose lease Proxmox may still show."""
-        return tuple(one.declared.vmid for one in self.containers if one.lease.may_show)
+        return tuple(sandbox.declared.vmid for sandbox in self.containers if sandbox.lease.may_be_recorded)
 
-    def machines(self, links: Mapping[str, Reconnecting]) -> list[ProxmoxMachine]:
-        return [ProxmoxMachine(container, links[container.declared.name]) for container in self.containers]
+    def machines(self, connections: Mapping[str, Reconnecting]) -> list[ProxmoxMachine]:
+        return [ProxmoxMachine(container, connections[container.declared.name]) for container in self.containers]
 
     def release(self) -> None:
         for container in self.containers:
@@ -58,46 +64,54 @@ class Leased:
         for_each(lambda container: container.lease.release(), self.containers)
 
 
-def target_of(one: Declaration, guest: Guest, seen: Mapping[int, Guest], cluster: Credentials) -> Target:
-    if one.pct:
-        return Target(one.name, pct_vars(one.entry, node_host(one.entry, guest.node, seen, cluster.host)), "sandboxes")
+def target_of(sandbox: SandboxDeclaration, guest: Guest, seen: Mapping[int, Guest], cluster: Credentials) -> Target:
+    if sandbox.pct:
+        return Target(
+            sandbox.name, pct_vars(sandbox.entry, node_host(sandbox.entry, guest.node, seen, cluster.host)), "sandboxes"
+        )
     # An inherited `local` would run untrusted code on the controller.
-    local = one.entry.vars.get("ansible_connection") == "local"
-    options = host_keys.ssh_options(cluster, one.vmid)
-    return Target(one.name, {"ansible_connection": "ssh"} if local else {}, "sandboxes", options)
+    local = sandbox.entry.vars.get("ansible_connection") == "local"
+    options = host_keys.ssh_options(cluster, sandbox.vmid)
+    return Target(sandbox.name, {"ansible_connection": "ssh"} if local else {}, "sandboxes", options)
 
 
 def declared(selection: Selection, inventory: Inventory) -> tuple[int, ...]:
-    """`--sandboxes`, or else the inventory's."""
+    """The sandboxes' VMIDs: those of `--sandboxes`, or else the inventory's."""
     return selection.sandboxes or tuple(Roster(inventory).sandboxes)
 
 
-def request(vmids: Sequence[int], selection: Selection, inventory: Inventory, agent_vmids: Collection[int]) -> Request:
+def request(
+    vmids: Sequence[int], selection: Selection, inventory: Inventory, agent_vmids: Collection[int]
+) -> SandboxRequest:
     roster = Roster(inventory)
     # `--sandboxes` chooses among the inventory's, and is a declaration only where that lists none.
     sandboxes = frozenset(roster.sandboxes or selection.sandboxes)
     agents = frozenset(roster.agents) | (frozenset(agent_vmids) - set(roster.sandboxes))
     guard = Guard(guests.connect(), sandboxes, agents)
     for vmid in vmids:
-        guard.check_named(vmid)
+        guard.check_declared(vmid)
     entries = [roster.entries(vmid, "sandboxes")[0] for vmid in dict.fromkeys(vmids)]
     declarations = [declare(entry, selection.private_key) for entry in entries]
-    addresses = [one.address.ip for one in declarations if one.address]
+    addresses = [sandbox.address.ip for sandbox in declarations if sandbox.address]
     if len(set(addresses)) < len(addresses):
-        raise Refused("Two sandboxes have the same fleet_address. Give each its own.")
-    return Request(guard, declarations, guests.list_guests(guard.proxmox))
+        raise GuardError("Two sandboxes have the same fleet_address. Give each its own.")
+    return SandboxRequest(guard, declarations, guests.list_guests(guard.proxmox))
 
 
 @contextmanager
-def leasing(asked: Request, surveys: Sequence[tuple[Declaration, Survey | None]]) -> Iterator[Leased]:
-    """Lease those that exist. If that or the body fails, all are released."""
-    for one, found in surveys:
-        if found:
-            asked.guard.check(one.vmid, found.config)
-            asked.guard.check_free(one.vmid, found.config)
-    leased = Leased([Container(asked.guard, one) for one, _ in surveys], asked.seen)
+def leasing(
+    wanted: SandboxRequest, states: Sequence[tuple[SandboxDeclaration, ContainerState | None]]
+) -> Iterator[Leased]:
+    """Lease the sandboxes that exist. If that or the body fails, all are released."""
+    for sandbox, state in states:
+        if state:
+            wanted.guard.check(sandbox.vmid, state.config)
+            wanted.guard.check_free(sandbox.vmid, state.config)
+    leased = Leased([LeasedContainer(wanted.guard, sandbox) for sandbox, _ in states], wanted.seen)
     try:
-        existing = [(box, found) for box, (_, found) in zip(leased.containers, surveys, strict=True) if found]
+        existing = [
+            (container, state) for container, (_, state) in zip(leased.containers, states, strict=True) if state
+        ]
         for_each(lambda pair: pair[0].take(pair[1].guest), existing)
         yield leased
     except BaseException:
@@ -113,24 +127,33 @@ def acquire(
     say: Say,
     adopt: Callable[[Sequence[str]], bool] | None = None,
 ) -> Leased:
-    """`adopt` is shown the containers that are not yet sandboxes, and says whether their state is to count as clean."""
-    asked = request(vmids, selection, inventory, agent_vmids)
-    guard, surveys = asked.guard, asked.surveys()
-    strangers = {one.vmid: found for one, found in surveys if adopt and found and found.needs_adopting}
+    """Lease the sandboxes, and make the missing ones.
 
-    def check(pair: tuple[Declaration, Survey | None]) -> None:
-        one, found = pair
-        if found and one.vmid in strangers:
-            check_adoptable(guard, one, found)
+    `adopt` is given the containers that are not yet sandboxes, and answers whether to take their state as clean.
+    """
+    wanted = request(vmids, selection, inventory, agent_vmids)
+    guard, states = wanted.guard, wanted.states()
+    to_adopt = {sandbox.vmid: state for sandbox, state in states if adopt and state and state.needs_adopting}
+
+    def check(pair: tuple[SandboxDeclaration, ContainerState | None]) -> None:
+        sandbox, state = pair
+        if state and sandbox.vmid in to_adopt:
+            check_adoptable(guard, sandbox, state)
         else:
-            check_usable(guard, one, found)
+            check_usable(guard, sandbox, state)
 
-    for_each(check, surveys)
-    if adopt and strangers:
-        if not adopt([f"{vmid} ({found.config.hostname})" for vmid, found in strangers.items()]):
-            raise Refused("Nothing was adopted or changed.")
-        guard.adopting.update(strangers)
-    with leasing(asked, surveys) as leased:
+    for_each(check, states)
+    if adopt and to_adopt:
+        if not adopt([f"{vmid} ({state.config.hostname})" for vmid, state in to_adopt.items()]):
+            raise GuardError("Nothing was adopted or changed.")
+        guard.adopting.update(to_adopt)
+    with leasing(wanted, states) as leased:
+        for sandbox, state in states:
+            if state and state.needs_new_snapshot and not state.unfinished:
+                say(
+                    f"The next reset of sandbox {sandbox.vmid} takes its snapshot {state.snapshot} again, from the "
+                    "same clean state but with the container shut down. That can take a minute, once."
+                )
         missing = [container for container in leased.containers if container.needs_making]
         for container in missing:
             say(f"Making sandbox {container.declared.vmid} from {container.declared.source}")

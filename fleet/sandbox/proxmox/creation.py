@@ -10,11 +10,11 @@ from typing import Any
 
 from fleet.cluster import guests
 from fleet.cluster.api.errors import ProxmoxError
-from fleet.cluster.guard import Change, Guard
-from fleet.cluster.guests import Config, Guest
-from fleet.cluster.notes import MADE, SANDBOX, TAGS, Notes, write_notes
+from fleet.cluster.guard import ApiWrite, Guard
+from fleet.cluster.guests import ContainerConfig, Guest
+from fleet.cluster.notes import MADE, SANDBOX, TAGS, SandboxNotes, write_notes
 from fleet.errors import InputError
-from fleet.sandbox.proxmox.declaration import Declaration, Source
+from fleet.sandbox.proxmox.declaration import SandboxDeclaration, Source
 from fleet.sandbox.proxmox.lease import Lease
 
 DEFAULT_STORAGE, DEFAULT_BRIDGE = "local-lvm", "vmbr0"
@@ -24,15 +24,17 @@ _CLONING: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 @dataclass(frozen=True, slots=True)
-class Recipe:
+class CreationPlan:
+    """The request that will make a sandbox. `template` is None for an OS template."""
+
     source: Source
     template: Guest | None
     node: str
     params: Mapping[str, Any]
 
 
-def recipe_for(guard: Guard, declared: Declaration, source: Source | None, old: Guest | None) -> Recipe:
-    """Reads only, so that nothing is destroyed or begun for a sandbox that cannot be made."""
+def plan_creation(guard: Guard, declared: SandboxDeclaration, source: Source | None, old: Guest | None) -> CreationPlan:
+    """Raises `InputError` if the sandbox cannot be made. It only reads, so call it before destroying `old`."""
     if source is None:
         raise InputError(
             f"Sandbox {declared.vmid} has to be made, and there is nothing to make it from. "
@@ -41,20 +43,26 @@ def recipe_for(guard: Guard, declared: Declaration, source: Source | None, old: 
     node = declared.node or (old.node if old and (declared.pct or isinstance(source, str)) else None)
     params = {"hostname": f"fleet-sandbox-{declared.vmid}", "pool": declared.pool or (old.pool if old else None)}
     if isinstance(source, str):
-        params |= _unpacking(declared, source)
-        return Recipe(source, None, node or _any_node(guard), params)
-    template = guests.list_guests(guard.proxmox).get(source)
-    if template is None and guests.exists(guard.proxmox, source):
-        raise InputError(guests.hidden(guard.proxmox, f"the template {source}"))
-    if template is None or template.kind != "lxc":
-        raise InputError(f"The cluster has no container template {source}. Check fleet_template and fleet_images.")
-    guard.check_source(template, guests.read_config(guard.proxmox, template))
+        params |= _os_template_params(declared, source)
+        return CreationPlan(source, None, node or _only_node(guard), params)
+    template = find_template(guard, source)
     params["pool"] = params["pool"] or template.pool
     params["target"] = node if node != template.node else None
-    return Recipe(source, template, node or template.node, params)
+    return CreationPlan(source, template, node or template.node, params)
 
 
-def _unpacking(declared: Declaration, volume: str) -> dict[str, Any]:
+def find_template(guard: Guard, vmid: int) -> Guest:
+    """Raises `InputError` unless `vmid` is a container template that the token may see."""
+    template = guests.list_guests(guard.proxmox).get(vmid)
+    if template is None and guests.exists(guard.proxmox, vmid):
+        raise InputError(guests.hidden(guard.proxmox, f"the template {vmid}"))
+    if template is None or template.kind != "lxc":
+        raise InputError(f"The cluster has no container template {vmid}. Check fleet_template and fleet_images.")
+    guard.check_source(template, guests.read_config(guard.proxmox, template))
+    return template
+
+
+def _os_template_params(declared: SandboxDeclaration, volume: str) -> dict[str, Any]:
     return {
         "ostemplate": volume,
         "rootfs": f"{declared.storage or DEFAULT_STORAGE}:{declared.disk_gb}",
@@ -66,28 +74,28 @@ def _unpacking(declared: Declaration, volume: str) -> dict[str, Any]:
     }
 
 
-def _any_node(guard: Guard) -> str:
+def _only_node(guard: Guard) -> str:
     nodes = [row["node"] for row in guard.proxmox.get("cluster/resources", type="node")]
     if len(nodes) != 1:
         raise InputError(f"Set fleet_node to the node that holds the OS template: one of {', '.join(sorted(nodes))}.")
     return str(nodes[0])
 
 
-def make(lease: Lease, declared: Declaration, recipe: Recipe) -> Guest:
-    """It is born leased and marked unfinished, so whatever a crash leaves is known as fleet's own."""
-    new = Guest(declared.vmid, recipe.node, pool=recipe.params["pool"])
+def make(lease: Lease, declared: SandboxDeclaration, plan: CreationPlan) -> Guest:
+    """Create the container already leased and marked unfinished, so that fleet recognizes what a crash leaves."""
+    new = Guest(declared.vmid, plan.node, pool=plan.params["pool"])
 
     def create(**more: Any) -> None:
-        notes = Notes(new.vmid, str(recipe.source), unfinished=True, claim=lease.new_claim())
-        params = {**recipe.params, **more, "description": write_notes("", notes)}
-        lease.may_show = True
-        lease.guard.create(new, recipe.template, params, lease.ended)
+        notes = SandboxNotes(new.vmid, str(plan.source), unfinished=True, lease=lease.new_record())
+        params = {**plan.params, **more, "description": write_notes("", notes)}
+        lease.may_be_recorded = True
+        lease.guard.create(new, plan.template, params, lease.ended)
 
-    with lease.turn:
-        if recipe.template is None:
+    with lease.lock:
+        if plan.template is None:
             create()
         else:
-            with _CLONING[recipe.template.vmid]:
+            with _CLONING[plan.template.vmid]:
                 try:
                     create(**({"full": 1, "storage": declared.storage} if declared.storage else {}))
                 except ProxmoxError as error:
@@ -95,15 +103,16 @@ def make(lease: Lease, declared: Declaration, recipe: Recipe) -> Guest:
                         raise
                     create(full=1)
         lease.guest = new
-        lease.change(lambda config: Change("put", "config", _settings(declared, config)))
+        lease.change(lambda config: ApiWrite("put", "config", _settings(declared, config)))
     return new
 
 
-def _settings(declared: Declaration, config: Config) -> dict[str, Any]:
-    """A clone keeps its template's tags, protection and static addresses."""
+def _settings(declared: SandboxDeclaration, config: ContainerConfig) -> dict[str, Any]:
+    """The declared settings, and changes to what a clone inherits: tags, protection, `onboot` and static addresses."""
     settings = {
         "tags": ";".join(sorted(config.tags - TAGS | {SANDBOX, MADE})),
         "protection": 0 if config.protected else None,
+        "onboot": 0,
         "cores": declared.cores,
         "memory": declared.memory_mb,
     }
@@ -122,7 +131,7 @@ def _settings(declared: Declaration, config: Config) -> dict[str, Any]:
     return settings
 
 
-def _own_address(declared: Declaration, inherited: str) -> IPv4Interface | None:
+def _own_address(declared: SandboxDeclaration, inherited: str) -> IPv4Interface | None:
     """`fleet_address`, or `ansible_host` where it lies in the template's static network."""
     if declared.address is None:
         with suppress(ValueError):

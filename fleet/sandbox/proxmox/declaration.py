@@ -21,7 +21,7 @@ _ORDINARY_IMAGE = re.compile(r"(debian|ubuntu)(:.+)?|python:([\d.]+-)?slim(-\w+)
 
 
 @dataclass(frozen=True, slots=True)
-class Declaration:
+class SandboxDeclaration:
     entry: Entry
     vmid: int
     snapshot: str
@@ -49,6 +49,7 @@ class Declaration:
         return _text(self.entry.vars, "ansible_host")
 
     def source_for(self, image: str | None) -> Source | None:
+        """The template for a task's base image. Raises `InputError` if there is none."""
         if image is None:
             return self.source
         name = _short_name(image)
@@ -58,7 +59,7 @@ class Declaration:
         if _ORDINARY_IMAGE.fullmatch(name):
             return self.source
         raise InputError(
-            f"No template stands for the base image {image}. Map it in the sandboxes' variables, "
+            f"No template is set for the base image {image}. Map it in the sandboxes' variables, "
             f'as fleet_images: {{"{name}": TEMPLATE_VMID}}.'
         )
 
@@ -75,42 +76,44 @@ class Declaration:
         )
 
 
-def declare(entry: Entry, private_key: str | None) -> Declaration:
+def declare(entry: Entry, private_key: str | None) -> SandboxDeclaration:
     assert entry.vmid is not None
 
-    def word(name: str, pattern: str, wanted: str) -> str | None:
+    def matching(name: str, pattern: str, wanted: str) -> str | None:
         value = _text(entry.vars, name)
         if value and not re.fullmatch(pattern, value, re.ASCII):
             raise InputError(f"The {name} of {entry.name} is {value[:60]!r}. Make it {wanted}.")
         return value
 
     def number(name: str) -> int | None:
-        value = word(name, r"[1-9][0-9]{0,6}", "a whole number above 0")
+        value = matching(name, r"[1-9][0-9]{0,6}", "a whole number above 0")
         return int(value) if value else None
 
     template = _text(entry.vars, "fleet_template")
-    volume = word("fleet_ostemplate", _VOLUME, "a volume from `pveam list`, such as local:vztmpl/debian-12.tar.zst")
+    volume = matching("fleet_ostemplate", _VOLUME, "a volume from `pveam list`, such as local:vztmpl/debian-12.tar.zst")
     if template and volume:
         raise InputError(f"{entry.name} has both fleet_template and fleet_ostemplate. Keep one.")
-    snapshot = word("fleet_snapshot", r"(?!current$|vzdump$)[A-Za-z][\w-]{1,39}", "a snapshot name like fleet-clean")
-    address = word("fleet_address", r"[0-9.]+/[0-9]+", "an address with its prefix, such as 192.0.2.5/24")
+    snapshot = matching(
+        "fleet_snapshot", r"(?!current$|vzdump$)[A-Za-z][\w-]{1,39}", "a snapshot name like fleet-clean"
+    )
+    address = matching("fleet_address", r"[0-9.]+/[0-9]+", "an address with its prefix, such as 192.0.2.5/24")
     gateway = _text(entry.vars, "fleet_gateway")
     try:
         network = IPv4Interface(address) if address else None, IPv4Address(gateway) if gateway else None
     except ValueError as error:
-        raise InputError(f"The fleet_address or fleet_gateway of {entry.name} is wrong: {error}. Mend it.") from None
+        raise InputError(f"The fleet_address or fleet_gateway of {entry.name} is wrong: {error}. Fix it.") from None
     private_key = _text(entry.vars, "ansible_ssh_private_key_file", "ansible_private_key_file") or private_key
-    return Declaration(
+    return SandboxDeclaration(
         entry=entry,
         vmid=entry.vmid,
         snapshot=snapshot or "fleet-clean",
         source=as_vmid(template, f"The fleet_template of {entry.name}") if template else volume,
         images=_images(entry, has_source=bool(template or volume)),
         pct=uses_pct(entry),
-        pool=word("fleet_pool", _NAME, "a pool's name"),
-        node=word("fleet_node", r"[\w.-]+", "a node's name"),
-        storage=word("fleet_storage", _NAME, "a storage's name"),
-        bridge=word("fleet_bridge", _NAME, "a bridge's name"),
+        pool=matching("fleet_pool", _NAME, "a pool's name"),
+        node=matching("fleet_node", r"[\w.-]+", "a node's name"),
+        storage=matching("fleet_storage", _NAME, "a storage's name"),
+        bridge=matching("fleet_bridge", _NAME, "a bridge's name"),
         address=network[0],
         gateway=network[1],
         cores=number("fleet_cores"),

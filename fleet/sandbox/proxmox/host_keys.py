@@ -18,7 +18,7 @@ def ssh_options(cluster: Credentials, vmid: int) -> tuple[str, ...]:
     return (
         f'UserKnownHostsFile="{path}"',
         f"HostKeyAlias=fleet-sandbox-{vmid}",
-        "StrictHostKeyChecking=accept-new",  # Nobody can have vouched for the key of a container just made.
+        "StrictHostKeyChecking=accept-new",  # A container that was just made has a key that nobody knows.
         "CheckHostIP=no",
         "UpdateHostKeys=no",
         # Untrusted code is root there, and could use whatever the user's own configuration forwards.

@@ -1,4 +1,4 @@
-"""A lease keeps two controllers off one sandbox. It shows in the container's notes, and expires unless renewed."""
+"""A lease keeps two controllers off one sandbox. It is a line in the container's notes, and expires unless renewed."""
 
 import getpass
 import os
@@ -7,17 +7,17 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
-from fleet.cluster import holders
-from fleet.cluster.guard import Change, Guard, Refused
-from fleet.cluster.guests import Config, Guest
-from fleet.cluster.notes import TAGS, Claim, Notes, read_notes, write_notes
+from fleet.cluster import lease_files
+from fleet.cluster.guard import ApiWrite, Guard, GuardError
+from fleet.cluster.guests import ContainerConfig, Guest
+from fleet.cluster.notes import TAGS, LeaseRecord, SandboxNotes, read_notes, write_notes
 from fleet.errors import FleetError, HostLost
 
-TERM_S = 300.0
+DURATION_S = 300.0
 RENEW_S = 60.0
 RELEASE_S = 3.0
 
@@ -28,45 +28,56 @@ class Lease:
         self.vmid = vmid
         self.id = secrets.token_hex(8)
         self.guest: Guest | None = None
-        """None while the container does not exist, or has not been claimed."""
-        self.may_show = False
-        """Whether Proxmox may hold a line with this lease."""
+        """None while the container does not exist, or has not been leased."""
+        self.may_be_recorded = False
+        """Whether the container's notes may still name this lease."""
         self.ended = threading.Event()
-        self.turn = threading.RLock()
-        """Held for each change, and from destroying a container until its successor exists."""
+        self.lock = threading.RLock()
+        """Held for each write, and from destroying a container until its replacement exists."""
         self._until = 0.0
         self._lost: str | None = None
-        self._alive = holders.hold(self.id)
-        threading.Thread(target=self._keep, name=f"lease-{vmid}", daemon=True).start()
+        self._released = False
+        self._lock_file = ExitStack()
+        self._lock_file.enter_context(lease_files.hold(self.id))
+        threading.Thread(target=self._keep_renewing, name=f"lease-{vmid}", daemon=True).start()
 
-    def new_claim(self) -> Claim:
-        return Claim(self.id, f"{getpass.getuser()}@{socket.gethostname()}/{os.getpid()}", time.time() + TERM_S)
+    @property
+    def existing_guest(self) -> Guest:
+        if self.guest is None:
+            raise HostLost(f"Sandbox {self.vmid} does not exist. Run `fleet sandbox up`.")
+        return self.guest
+
+    def new_record(self) -> LeaseRecord:
+        return LeaseRecord(
+            self.id, f"{getpass.getuser()}@{socket.gethostname()}/{os.getpid()}", time.time() + DURATION_S
+        )
 
     def take(self, guest: Guest) -> None:
-        claim, before = self.new_claim(), set()
+        lease, replaced = self.new_record(), set()
 
-        def plan(config: Config) -> Change:
+        def plan(config: ContainerConfig) -> ApiWrite:
             notes, params = read_notes(config.description), {}
             if self.vmid in self.guard.adopting:
-                # Inherited marks would let fleet destroy a container that it did not make.
-                notes = Notes()
+                # Inherited tags and notes would let fleet destroy a container that it did not make.
+                notes = SandboxNotes()
                 if config.tags & TAGS:
                     kept = ";".join(sorted(config.tags - TAGS))
                     params = {"tags": kept} if kept else {"delete": "tags"}
-            if notes.claim and notes.claim.id != self.id:
-                before.add(notes.claim.id)
-            description = write_notes(config.description, replace(notes, vmid=self.vmid, claim=claim))
-            return Change("put", "config", {**params, "description": description})
+            if notes.lease and notes.lease.id != self.id:
+                replaced.add(notes.lease.id)
+            description = write_notes(config.description, replace(notes, vmid=self.vmid, lease=lease))
+            return ApiWrite("put", "config", {**params, "description": description})
 
-        with self.turn:
-            self.guest, self.may_show = guest, True  # First, so that a claim whose answer is lost is still released.
-            self.guard.change(guest, self.id, plan, claiming=True, give_up=self.ended)
-            self._until = claim.until
-        for lease_id in before:
-            holders.forget(lease_id)
+        with self.lock:
+            # Set before the write, so that the lease is released even if the write's answer is lost.
+            self.guest, self.may_be_recorded = guest, True
+            self.guard.change(guest, self.id, plan, taking_lease=True, give_up=self.ended)
+            self._until = lease.until
+        for lease_id in replaced:
+            lease_files.forget(lease_id)
 
-    def change(self, plan: Change | Callable[[Config], Change]) -> None:
-        with self.turn:
+    def change(self, plan: ApiWrite | Callable[[ContainerConfig], ApiWrite]) -> None:
+        with self.lock:
             self.require()
             self._change(plan)
 
@@ -78,39 +89,40 @@ class Lease:
             self.renew()
 
     def renew(self, **edits: Any) -> None:
-        """Extend it, and change other fields of the notes in the same write."""
-        with self.turn:
-            claim = self.new_claim()
-            self._change(lambda config: _rewrite(config, claim=claim, **edits))
-            self._until = claim.until
+        """Extend the lease, and change other fields of the notes in the same write."""
+        with self.lock:
+            lease = self.new_record()
+            self._change(lambda config: _rewrite(config, lease=lease, **edits))
+            self._until = lease.until
 
-    def _change(self, plan: Change | Callable[[Config], Change]) -> None:
-        if self._lost or self.guest is None:
-            raise HostLost(self._lost or f"Sandbox {self.vmid} does not exist. Run `fleet sandbox up`.")
+    def _change(self, plan: ApiWrite | Callable[[ContainerConfig], ApiWrite]) -> None:
+        if self._lost:
+            raise HostLost(self._lost)
         try:
-            self.guard.change(self.guest, self.id, plan, give_up=self.ended)
-        except Refused as refusal:
-            self._lost, self.may_show = str(refusal), False
+            self.guard.change(self.existing_guest, self.id, plan, give_up=self.ended)
+        except GuardError as refusal:
+            self._lost, self.may_be_recorded = str(refusal), False
             raise HostLost(self._lost) from None
 
-    def _keep(self) -> None:
+    def _keep_renewing(self) -> None:
         while not self.ended.wait(RENEW_S) and not self._lost:
             with suppress(FleetError):  # There are more tries before it expires, and `require` reports the last.
                 self.renew()
 
     def release(self) -> None:
-        """Never raises. If Proxmox cannot be told, the unlocked file tells the next command here that we are gone."""
+        """Never raises. If Proxmox cannot be reached, the unlocked file still frees the sandbox for this machine."""
         self.ended.set()
-        with self.turn:
-            if self._alive.closed:
+        with self.lock:
+            if self._released:
                 return
-            with self._alive, suppress(FleetError):
+            self._released = True
+            with self._lock_file, suppress(FleetError):
                 if self.guest and not self._lost:
-                    self.guard.change(self.guest, self.id, lambda now: _rewrite(now, claim=None), patience=RELEASE_S)
-                    self.may_show = False
-                    holders.forget(self.id)
+                    self.guard.change(self.guest, self.id, lambda now: _rewrite(now, lease=None), wait_s=RELEASE_S)
+                    self.may_be_recorded = False
+                    lease_files.forget(self.id)
 
 
-def _rewrite(config: Config, **edits: Any) -> Change:
+def _rewrite(config: ContainerConfig, **edits: Any) -> ApiWrite:
     notes = replace(read_notes(config.description), **edits)
-    return Change("put", "config", {"description": write_notes(config.description, notes)})
+    return ApiWrite("put", "config", {"description": write_notes(config.description, notes)})

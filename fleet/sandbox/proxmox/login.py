@@ -7,59 +7,65 @@ from typing import TYPE_CHECKING, Protocol
 
 from fleet.cluster import guests
 from fleet.cluster.guard import is_made
-from fleet.cluster.guests import Config, Guest
+from fleet.cluster.guests import ContainerConfig, Guest
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed, Connection
 from fleet.sandbox.proxmox import host_keys
-from fleet.sandbox.proxmox.declaration import Declaration
+from fleet.sandbox.proxmox.declaration import SandboxDeclaration
 
 if TYPE_CHECKING:
     from fleet.cluster.api.client import Proxmox
 
-LISTED_DHCP_S = 10.0
-REFUSALS = 3
-_WHO_IS_THERE = "id -u; cat /sys/class/net/*/address"
-_HOW_FAR_BOOTED = "case $(readlink /proc/1/exe) in */systemd) echo boot=$(systemctl is-system-running);; esac"
+LOGIN_S = 60.0
+"""The longest that one login may take. In a container without nesting, systemd can delay each by 25 s."""
+DHCP_S = 10.0
+"""How long to wait for DHCP and systemd's services, where there is a way in without them."""
+MAX_REFUSALS = 3
+_USER_AND_MACS = "id -u; cat /sys/class/net/*/address"
+_BOOT_STATE = "case $(readlink /proc/1/exe) in */systemd) echo boot=$(systemctl is-system-running);; esac"
 
 
 class Reconnecting(Connection, Protocol):
+    """A connection that can be dropped and made again, as is needed after a restart."""
+
     def reconnect(self, address: str | None = None) -> None: ...
 
 
 class Login:
-    def __init__(self, proxmox: "Proxmox", declared: Declaration, link: Reconnecting) -> None:
-        self._proxmox, self._declared, self._link = proxmox, declared, link
+    def __init__(self, proxmox: "Proxmox", declared: SandboxDeclaration, connection: Reconnecting) -> None:
+        self._proxmox, self._declared, self._link = proxmox, declared, connection
 
-    def wait(self, guest: Guest, patience: float, before_each: Callable[[], None] = lambda: None) -> None:
+    def wait(self, guest: Guest, wait_s: float, before_each: Callable[[], None] = lambda: None) -> None:
+        """Try to log in until `wait_s` is over; a try that has begun may finish. Raises `HostLost` with the remedy."""
         declared, started = self._declared, time.monotonic()
         config = guests.read_config(self._proxmox, guest)
         last, refusals = "it got no address. Check its bridge and DHCP, or set its fleet_address", 0
-        question = f"{_WHO_IS_THERE}; {_HOW_FAR_BOOTED}" if declared.pct else _WHO_IS_THERE
-        for _ in polls(patience):
+        command = f"{_USER_AND_MACS}; {_BOOT_STATE}" if declared.pct else _USER_AND_MACS
+        for _ in polls(wait_s):
             before_each()
             address = None if declared.pct else self._address(guest, config)
             # Connecting before DHCP has answered costs whole seconds of TCP retries.
-            waited = time.monotonic() - started >= min(LISTED_DHCP_S, patience)
-            if not (address or declared.pct or (declared.listed_host and waited)):
+            dhcp_overdue = time.monotonic() - started >= min(DHCP_S, wait_s)
+            if not (address or declared.pct or (declared.listed_host and dhcp_overdue)):
                 continue
-            if declared.pct and not waited and self._awaits_dhcp(guest, config):
+            if declared.pct and not dhcp_overdue and self._awaits_dhcp(guest, config):
                 continue
             try:
                 self._link.reconnect(None if declared.listed_host else address)
-                answer = self._link.run(question, timeout=20)
+                answer = self._link.run(command, timeout=LOGIN_S)
             except HostLost as error:
                 last = self._explain(str(error).rstrip("."), address, is_made(guest.vmid, config))
-                refusals += "refused the login" in last or "host key" in last  # Waiting will not mend these.
-                if refusals == REFUSALS or error.final:
+                refusals += "refused the login" in last or "host key" in last  # Waiting will not fix these.
+                if refusals == MAX_REFUSALS or error.final:
                     break
             else:
-                if not _is_booting(answer, waited):
+                if not _is_booting(answer, dhcp_overdue):
                     return self._check_identity(answer, config)
                 last = "its systemd is still in early boot. See `journalctl -b` in it"
         raise HostLost(f"fleet cannot log in to sandbox {guest.vmid}: {last}.")
 
-    def _awaits_dhcp(self, guest: Guest, config: Config) -> bool:
+    def _awaits_dhcp(self, guest: Guest, config: ContainerConfig) -> bool:
         if not any(network.get("ip") == "dhcp" for network in config.networks.values()):
             return False
         try:
@@ -67,7 +73,7 @@ class Login:
         except HostLost:  # Stopped, which pct will report, or a Proxmox too old to tell.
             return False
 
-    def _address(self, guest: Guest, config: Config) -> str | None:
+    def _address(self, guest: Guest, config: ContainerConfig) -> str | None:
         try:
             return guests.container_address(self._proxmox, guest, config)
         except guests.Stopped:
@@ -77,19 +83,19 @@ class Login:
                 return self._declared.listed_host
             raise
 
-    def _check_identity(self, answer: Completed, config: Config) -> None:
+    def _check_identity(self, answer: Completed, config: ContainerConfig) -> None:
         """The guard protects a VMID, while commands go to an address. A stale one could lead to any machine."""
         declared, words = self._declared, answer.stdout.decode(errors="replace").lower().split()
         if not declared.pct and not set(config.macs) & set(words):
             raise HostLost(
                 f"The machine that answers for {declared.name} is not container {declared.vmid}: it lacks that one's "
-                "MAC address. Mend its ansible_host, or remove that so that Proxmox supplies the address."
+                "MAC address. Fix its ansible_host, or remove that so that Proxmox supplies the address."
             )
         if "0" not in words:
             raise HostLost(f"fleet is not root in {declared.name}. Set ansible_user: root, or ansible_become: true.")
 
     def _explain(self, error: str, address: str | None, made: bool) -> str:
-        """The link's advice is meant for agents; a sandbox's key and login are mended elsewhere."""
+        """Replace the connection's advice, which is meant for agents, with the remedy for a sandbox."""
         declared = self._declared
         if declared.pct:
             return error
@@ -97,7 +103,7 @@ class Login:
             error += f". Proxmox gives its address as {address}, which is not its ansible_host"
         if "host key has changed" in error:
             known_hosts = host_keys.known_hosts(self._proxmox.credentials, declared.vmid)
-            return f"its SSH host key has changed. If someone else made it anew, delete {known_hosts}"
+            return f"its SSH host key has changed. If someone else made it again, delete {known_hosts}"
         where = f"template {declared.source}" if made and declared.source else "the container"
         if "refused the login" not in error:
             return (
@@ -109,9 +115,9 @@ class Login:
         return f"SSH refused the login. {advice}, or set fleet_transport: pct"
 
 
-def _is_booting(answer: Completed, waited: bool) -> bool:
-    """pct gets in before /tmp is mounted and emptied. One stuck service must not keep a sandbox from use, though."""
+def _is_booting(answer: Completed, dhcp_overdue: bool) -> bool:
+    """pct gets in before /tmp is mounted and emptied, so early boot must end. Later services get only `DHCP_S`."""
     state = re.search(rb"^boot=(\w*)", answer.stdout, re.MULTILINE)
     if state is None or state[1] in (b"running", b"degraded"):
         return False
-    return state[1] == b"initializing" or not waited
+    return state[1] == b"initializing" or not dhcp_overdue

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from fleet.cluster import guests, holders
+from fleet.cluster import guests, lease_files
 from fleet.cluster.api.errors import remedy
-from fleet.cluster.guard import Refused, why_not_ours
+from fleet.cluster.guard import GuardError, why_not_ours
 from fleet.cluster.notes import read_notes
 from fleet.cluster.waiting import for_each
 from fleet.errors import FleetError, InputError, OutageError
@@ -15,21 +15,25 @@ from fleet.record import Record
 from fleet.results.config import Selection
 from fleet.sandbox.machine import SandboxSpec
 from fleet.sandbox.marker import Marker
-from fleet.sandbox.proxmox.acquire import Request, Say, acquire, declared, leasing, request
-from fleet.sandbox.proxmox.container import Container
-from fleet.sandbox.proxmox.declaration import Declaration
+from fleet.sandbox.proxmox.acquire import SandboxRequest, Say, acquire, declared, leasing, request
+from fleet.sandbox.proxmox.container import LeasedContainer
+from fleet.sandbox.proxmox.declaration import SandboxDeclaration
 from fleet.sandbox.proxmox.machine import ProxmoxMachine
-from fleet.sandbox.proxmox.survey import check_usable, survey
+from fleet.sandbox.proxmox.state import check_usable, find_state
 
 
-class Outcome(Record):
+class SandboxResult(Record):
+    """What `up`, `reset` or `down` did to sandbox sandbox, or why it failed."""
+
     name: str
     vmid: int
     done: str | None = None
     problem: str | None = None
 
 
-class Status(Record):
+class SandboxStatus(Record):
+    """One row of `fleet sandbox status`."""
+
     name: str
     vmid: int
     state: Literal["running", "stopped", "missing", "unknown"] = "unknown"
@@ -53,7 +57,7 @@ def _as_selection(vmids: Sequence[int], inventory: Inventory, private_key: str |
     return Selection(sandboxes=() if inventory.hosts else tuple(vmids), private_key=private_key)
 
 
-def _request(vmids: Sequence[int], inventory: Inventory) -> Request:
+def _request(vmids: Sequence[int], inventory: Inventory) -> SandboxRequest:
     return request(choose(vmids, inventory), _as_selection(vmids, inventory), inventory, ())
 
 
@@ -77,7 +81,7 @@ def with_machines(
     private_key: str | None,
     say: Say,
     adopt: Callable[[Sequence[str]], bool] | None = None,
-) -> list[Outcome]:
+) -> list[SandboxResult]:
     inventory = ansible.inventory()
     leased = acquire(choose(vmids, inventory), _as_selection(vmids, inventory, private_key), inventory, (), say, adopt)
     try:
@@ -87,21 +91,24 @@ def with_machines(
         leased.release()
 
 
-def take_down(vmids: Sequence[int], inventory: Inventory) -> list[Outcome]:
-    asked = _request(vmids, inventory)
-    surveys = asked.surveys()
-    for one, found in surveys:
-        if found and found.made and found.config.protected:
-            raise Refused(f"Sandbox {one.vmid} has its protection switched on. Switch it off if it may be destroyed.")
-    with leasing(asked, surveys) as leased:
+def take_down(vmids: Sequence[int], inventory: Inventory) -> list[SandboxResult]:
+    wanted = _request(vmids, inventory)
+    states = wanted.states()
+    for sandbox, state in states:
+        if state and state.made and state.config.protected:
+            raise GuardError(
+                f"Sandbox {sandbox.vmid} has its protection switched on. Switch it off if it may be destroyed."
+            )
+    with leasing(wanted, states) as leased:
         outcomes = for_each(
-            lambda one: _attempt(one.declared.name, one.declared.vmid, lambda: _take_down(one)), leased.containers
+            lambda sandbox: _attempt(sandbox.declared.name, sandbox.declared.vmid, lambda: _take_down(sandbox)),
+            leased.containers,
         )
     leased.release()
     return outcomes
 
 
-def _take_down(container: Container) -> str:
+def _take_down(container: LeasedContainer) -> str:
     if container.lease.guest is None:
         return "already gone"
     if container.made:
@@ -111,41 +118,45 @@ def _take_down(container: Container) -> str:
     return "stopped, and kept since it was adopted"
 
 
-def _attempt(name: str, vmid: int, work: Callable[[], str]) -> Outcome:
+def _attempt(name: str, vmid: int, work: Callable[[], str]) -> SandboxResult:
     try:
-        return Outcome(name=name, vmid=vmid, done=work())
+        return SandboxResult(name=name, vmid=vmid, done=work())
     except FleetError as error:
-        return Outcome(name=name, vmid=vmid, problem=str(error))
+        return SandboxResult(name=name, vmid=vmid, problem=str(error))
 
 
-def statuses(vmids: Sequence[int], inventory: Inventory) -> list[Status]:
-    asked = _request(vmids, inventory)
-    return for_each(lambda one: status_of(asked, one), asked.declarations)
+def statuses(vmids: Sequence[int], inventory: Inventory) -> list[SandboxStatus]:
+    wanted = _request(vmids, inventory)
+    return for_each(lambda sandbox: status_of(wanted, sandbox), wanted.declarations)
 
 
-def status_of(asked: Request, one: Declaration) -> Status:
-    status = Status(name=one.name, vmid=one.vmid)
+def status_of(wanted: SandboxRequest, sandbox: SandboxDeclaration) -> SandboxStatus:
+    status = SandboxStatus(name=sandbox.name, vmid=sandbox.vmid)
     try:
-        found = survey(asked.guard, asked.seen, one)
-        if found is None:
+        state = find_state(wanted.guard, wanted.seen, sandbox)
+        if state is None:
             status = status.model_copy(update={"state": "missing"})
         else:
-            notes = read_notes(found.config.description)
-            claim = notes.claim if notes.vmid == one.vmid and notes.claim and holders.is_in_force(notes.claim) else None
-            status = Status(
-                name=one.name,
-                vmid=one.vmid,
-                state="running" if guests.is_running(asked.guard.proxmox, found.guest) else "stopped",
-                node=found.guest.node,
-                origin=None if why_not_ours(one.vmid, found.config) else "made" if found.made else "adopted",
-                snapshot=one.snapshot if found.has_snapshot else None,
-                leased_to=claim.holder if claim else None,
-                leased_until=claim.expiry if claim else None,
+            notes = read_notes(state.config.description)
+            lease = (
+                notes.lease
+                if notes.vmid == sandbox.vmid and notes.lease and lease_files.is_active(notes.lease)
+                else None
             )
-            if found.config.lock and not claim:
-                lock = f"is locked ({found.config.lock})"
-                raise OutageError(f"Sandbox {one.vmid} {lock}. {remedy(500, lock)}")
-        check_usable(asked.guard, one, found)
+            status = SandboxStatus(
+                name=sandbox.name,
+                vmid=sandbox.vmid,
+                state="running" if guests.is_running(wanted.guard.proxmox, state.guest) else "stopped",
+                node=state.guest.node,
+                origin=None if why_not_ours(sandbox.vmid, state.config) else "made" if state.made else "adopted",
+                snapshot=state.snapshot,
+                leased_to=lease.holder if lease else None,
+                leased_until=lease.expiry if lease else None,
+            )
+            if state.config.lock and not lease:
+                lock = f"is locked ({state.config.lock})"
+                raise OutageError(f"Sandbox {sandbox.vmid} {lock}. {remedy(500, lock)}")
+        check_usable(wanted.guard, sandbox, state)
     except FleetError as error:
         return status.model_copy(update={"problem": str(error)})
     return status

@@ -67,6 +67,7 @@ def test_sandboxes_from_nothing_to_nothing(lab, write_inventory):
         done = fleet("sandbox", "reset", "-i", path)
         assert done.returncode == 0, done
         assert lab.run(280, "test -e /root/planted", check=False).returncode == 1
+        assert not {280, 281} & set(lab.slow_mounts())
     finally:
         done = fleet("sandbox", "down", "-i", path)
     assert done.stdout.count("destroyed") == 2
@@ -86,6 +87,26 @@ def test_a_container_without_sshd_or_keys_is_adopted_over_pct(lab, write_invento
         assert lab.run(282, "test -e /root/planted", check=False).returncode == 1
     finally:
         outcome(api, api.nodes("pve").lxc(282).delete(force=1))
+
+
+def test_a_snapshot_that_was_taken_running_is_replaced_by_the_next_reset(lab, write_inventory):
+    api, path = lab.api, write_inventory({"d": {"vmid": 283}})
+    container = api.nodes("pve").lxc(283)
+    outcome(api, api.nodes("pve").lxc(9000).clone.post(newid=283))
+    try:
+        container.config.put(tags="fleet-made;fleet-sandbox")
+        outcome(api, container.status.start.post())
+        lab.run(283, "touch /root/kept")
+        assert outcome(api, container.snapshot.post(snapname="fleet-clean")) == "OK"
+        for first in (True, False):
+            lab.run(283, "touch /root/planted")
+            done = fleet("sandbox", "reset", "-i", path)
+            assert (done.returncode, "takes its snapshot" in done.stderr) == (0, first), done
+            assert lab.run(283, "ls /root").stdout.split() == ["kept"]
+            assert lab.slow_mounts().count(283) == 1
+        assert [row["name"] for row in container.snapshot.get()] == ["fleet-clean", "current"]
+    finally:
+        outcome(api, container.delete(force=1))
 
 
 @contextmanager

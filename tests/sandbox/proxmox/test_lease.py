@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from fleet.cluster.notes import Claim, Notes, read_notes, write_notes
+from fleet.cluster.notes import LeaseRecord, SandboxNotes, read_notes, write_notes
 from fleet.errors import HostLost, InputError
 from fleet.sandbox.machine import SandboxSpec
 from tests.support.cluster import READY
@@ -15,20 +15,22 @@ from tests.support.proxmox.client import until
 
 
 def leased_elsewhere(seconds):
-    return write_notes("", Notes(205, claim=Claim("0123456789abcdef", "ann@desk/1", time.time() + seconds)))
+    return write_notes(
+        "", SandboxNotes(205, lease=LeaseRecord("0123456789abcdef", "ann@desk/1", time.time() + seconds))
+    )
 
 
 def claim_on(proxmox):
-    return read_notes(proxmox.guests[205].config.get("description", "")).claim
+    return read_notes(proxmox.guests[205].config.get("description", "")).lease
 
 
 def test_notes_survive_any_text_around_them():
     chance = random.Random(3)
     for _ in range(300):
         own = "".join(chance.choices(["a", " ", "\n", "é", "fleet-lease:", "%20", "#"], k=chance.randint(0, 12)))
-        claim = chance.choice([None, Claim("0" * 16, own + "x", 1_800_000_000.0)])
-        notes = Notes(205, chance.choice([None, "9000", "local:vztmpl/a b"]), chance.random() < 0.5, claim)
-        written = write_notes(write_notes(own, Notes(206, claim=Claim("1" * 16, "old", 0))), notes)
+        lease = chance.choice([None, LeaseRecord("0" * 16, own + "x", 1_800_000_000.0)])
+        notes = SandboxNotes(205, chance.choice([None, "9000", "local:vztmpl/a b"]), chance.random() < 0.5, lease)
+        written = write_notes(write_notes(own, SandboxNotes(206, lease=LeaseRecord("1" * 16, "old", 0))), notes)
         assert read_notes(written + "\n") == notes
         assert written == write_notes(own, notes) and written.startswith(own.strip("\n"))
 
@@ -107,7 +109,7 @@ def test_a_lost_lease_stops_writes_and_commands(proxmox, boxes):
 
 
 def test_no_command_runs_on_a_lease_that_ran_out_during_a_sleep(proxmox, boxes, monkeypatch):
-    monkeypatch.setattr("fleet.sandbox.proxmox.lease.TERM_S", 0)
+    monkeypatch.setattr("fleet.sandbox.proxmox.lease.DURATION_S", 0)
     guest = proxmox.add_container(205, **READY)
     machine = boxes.one()
     machine.run("true")

@@ -103,7 +103,15 @@ def test_silence_is_an_outage(proxmox, monkeypatch):
         connect().get("version")
 
 
-def test_a_restricted_tag_is_not_mended_with_a_right_on_the_whole_cluster(proxmox):
+@pytest.mark.parametrize("right", ["VM.Audit", "VM.Monitor", "VM.GuestAgent.Audit|VM.GuestAgent.Unrestricted"])
+def test_an_agent_that_cannot_be_read_is_never_sent_to_the_sandboxes_pool(proxmox, right):
+    proxmox.inject("error", "version", status=403, message=f"Permission check failed (/vms/200, {right})")
+    with pytest.raises(OutageError, match="Grant that right") as caught:
+        connect().get("version")
+    assert "pool" not in str(caught.value)
+
+
+def test_a_restricted_tag_is_not_fixed_with_a_right_on_the_whole_cluster(proxmox):
     refusal = "Permission check failed (/, Sys.Modify for modifying tag 'fleet-made')"
     proxmox.inject("error", "version", status=403, message=refusal)
     with pytest.raises(OutageError, match="User Tag Access"):

@@ -16,10 +16,10 @@ def operations(proxmox):
     return [request.operation for request in proxmox.writes() if request.operation != "configure"]
 
 
-def resets_clean(proxmox, machine, shape=None):
+def resets_clean(proxmox, machine, spec=None):
     machine.run("true")
     proxmox.backend.disks[machine.vmid]["planted"] = "x"
-    method = machine.reset(shape or SandboxSpec())
+    method = machine.reset(spec or SandboxSpec())
     assert "planted" not in proxmox.backend.disks[machine.vmid]
     assert proxmox.running(machine.vmid)
     machine.run("true")
@@ -83,6 +83,24 @@ def test_a_token_with_rights_on_a_pool_alone_can_do_everything(proxmox, boxes, s
         assert take_down((), inventory(sandboxes={"a": 205}))[0].done == "destroyed"
 
 
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        ({"fleet_template": 9000, "fleet_pool": "other"}, "Name that pool as fleet_pool"),
+        ({"fleet_ostemplate": OSTEMPLATE, "fleet_ssh_public_key": KEY}, "Name that pool as fleet_pool"),
+        ({"fleet_template": 9001, "fleet_pool": "fleet"}, "pveum pool modify POOL --vms 9001"),
+        ({"vmid": 206, "adopt": lambda _: True}, "pveum pool modify POOL --vms 206"),
+    ],
+)
+def test_working_outside_the_pool_is_refused_with_the_pool_as_remedy(proxmox, boxes, options, remedy):
+    proxmox.add_template(9000, pool="fleet")
+    proxmox.add_template(9001)
+    proxmox.add_container(206)
+    proxmox.acl = {"/vms": {"VM.Audit"}, "/pool/fleet": ALL_PRIVILEGES, "/storage": ALL_PRIVILEGES}
+    with pytest.raises(OutageError, match=remedy):
+        boxes.one(**options)
+
+
 def test_an_os_template_gets_the_public_key_and_never_a_private_one(proxmox, boxes, tmp_path):
     (tmp_path / "key").write_text("-----BEGIN OPENSSH PRIVATE KEY-----\nhush\n")
     (tmp_path / "key.pub").write_text(KEY + "\n")
@@ -118,7 +136,9 @@ def test_a_task_that_fails_once_is_tried_again(proxmox, boxes, operation):
     proxmox.add_template(9000)
     proxmox.inject("fail_task", operation)
     boxes.one(fleet_template=9000).bring_up()
-    assert operations(proxmox).count(operation) == 2
+    expected = ["clone", "start", "shutdown", "snapshot", "start"]
+    expected.insert(expected.index(operation), operation)
+    assert operations(proxmox) == expected
     assert "fleet-clean" in proxmox.guests[205].snapshots
 
 
@@ -166,7 +186,7 @@ def test_a_stale_lock_is_given_up_on(proxmox, boxes, impatient):
         boxes.one()
 
 
-def test_a_template_that_refuses_the_login_gets_a_remedy_and_is_cloned_again_once_mended(proxmox, boxes):
+def test_a_template_that_refuses_the_login_gets_a_remedy_and_is_cloned_again_once_fixed(proxmox, boxes):
     proxmox.add_template(9000)
     machine = boxes.one(fleet_template=9000)
     boxes.links["box205"].failure = "box205 is unreachable: SSH refused the login"

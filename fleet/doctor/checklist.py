@@ -1,4 +1,4 @@
-"""The outcome of one check."""
+"""The outcomes of the doctor's checks."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -7,7 +7,7 @@ from fleet.errors import FleetError
 from fleet.record import Record
 
 
-class Finding(Record):
+class Diagnosis(Record):
     subject: str
     check: str
     status: Literal["ok", "note", "failed"]
@@ -15,15 +15,15 @@ class Finding(Record):
     """For a failure, the cause and the remedy."""
 
 
-class Notebook:
-    """The findings about one subject."""
+class Checklist:
+    """The diagnoses of one subject: Proxmox, an agent or a sandbox."""
 
     def __init__(self, subject: str) -> None:
         self.subject = subject
-        self.findings: list[Finding] = []
+        self.diagnoses: list[Diagnosis] = []
 
     def add(self, check: str, status: Literal["ok", "note", "failed"], detail: str) -> None:
-        self.findings.append(Finding(subject=self.subject, check=check, status=status, detail=detail))
+        self.diagnoses.append(Diagnosis(subject=self.subject, check=check, status=status, detail=detail))
 
     def passes(self, check: str, work: Callable[[], str]) -> bool:
         """Record what `work` returns, or the error that it raises."""
@@ -31,4 +31,4 @@ class Notebook:
             self.add(check, "ok", work())
         except FleetError as error:
             self.add(check, "failed", str(error))
-        return self.findings[-1].status == "ok"
+        return self.diagnoses[-1].status == "ok"

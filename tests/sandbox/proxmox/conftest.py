@@ -16,5 +16,5 @@ def boxes(proxmox):
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr("fleet.cluster.guard.LOCK_S", 0.5)
-    for name in ("lease.RELEASE_S", "machine.BOOT_S", "machine.AWAKE_S"):
+    for name in ("lease.RELEASE_S", "machine.BOOT_S", "machine.RUNNING_S"):
         monkeypatch.setattr(f"fleet.sandbox.proxmox.{name}", 0.5)

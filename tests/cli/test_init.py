@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -53,6 +54,19 @@ def test_init_only_suggests_sandboxes(proxmox, init, tmp_path):
     assert "# sandbox-202: {vmid: 202}" in written
 
 
+def test_init_gives_proxmoxs_reason_for_a_guest_that_it_cannot_read(proxmox, init, tmp_path):
+    proxmox.add_container(200)
+    proxmox.add_container(201)
+    proxmox.add_container(202, node="pve2")
+    proxmox.inject("error", "status", vmid=201, message="failed to read cgroup", times=None)
+    proxmox.set_offline("pve2")
+    done = init()
+    assert re.search(r"201: .* 500: failed to read cgroup.*\n202: .* 595: No route to host", done.stderr)
+    listed = json.loads(init("--json", "-i", "other.yml").stdout)["guests"]
+    assert [guest["kind"] for guest in listed] == ["running", "unreadable", "unreachable"]
+    assert listed[0]["problem"] is None and "failed to read cgroup" in listed[1]["problem"]
+
+
 def test_init_shows_the_fingerprint_to_pin(proxmox, init, tmp_path, monkeypatch):
     monkeypatch.delenv("PROXMOX_CA_PATH")
     done = init()
@@ -60,7 +74,7 @@ def test_init_shows_the_fingerprint_to_pin(proxmox, init, tmp_path, monkeypatch)
     assert not (tmp_path / "inventory").exists()
 
 
-def test_the_example_inventory_is_sound():
+def test_the_example_inventory_is_valid():
     with Ansible(shipped("inventory") / "hosts.example.yml") as ansible:
         roster = Roster(ansible.inventory())
     assert list(roster.agents) == [200, 201, 202, 203]

@@ -40,7 +40,7 @@ def test_work_waits_for_dhcp(proxmox, boot):
 
 
 def test_a_stuck_service_or_a_bridge_without_dhcp_only_delays(proxmox, boot, monkeypatch):
-    monkeypatch.setattr(login, "LISTED_DHCP_S", 0.2)
+    monkeypatch.setattr(login, "DHCP_S", 0.2)
     proxmox.timing.dhcp = 3600
     assert boot("starting") == "starting"
 
@@ -58,6 +58,21 @@ def test_a_link_that_has_gone_for_good_is_tried_once(proxmox, boxes):
     with pytest.raises(HostLost, match="worker has ended"):
         machine.bring_up()
     assert len(tries) == 1
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_login_may_take_25_seconds(proxmox, boxes, running):
+    proxmox.add_container(205, running=running, **READY)
+    machine, connection = boxes.one(), boxes.links["box205"]
+    answer = connection.run
+
+    def run(command, timeout):
+        assert timeout >= 2 * 25
+        return answer(command)
+
+    connection.run = run
+    machine.bring_up()
+    assert connection.commands
 
 
 def test_a_stuck_early_boot_is_named(boot, impatient):

@@ -84,10 +84,10 @@ def test_a_snapshot_from_before_the_tag_is_never_rolled_back_to(proxmox, boxes):
 
 def test_adoption_asks_first(proxmox, boxes):
     proxmox.add_container(205, "spare")
-    asked = []
+    wanted = []
     with pytest.raises(InputError, match="Nothing was adopted"):
-        boxes.one(adopt=asked.extend)
-    assert asked == ["205 (spare)"]
+        boxes.one(adopt=wanted.extend)
+    assert wanted == ["205 (spare)"]
     assert not proxmox.writes()
 
 
