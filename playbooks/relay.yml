@@ -5,4 +5,4 @@
   strategy: linear
   tasks:
     - name: Relay
-      fleet_relay:
+      fleet.bench.relay:

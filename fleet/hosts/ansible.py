@@ -1,11 +1,9 @@
-"""One playbook run, and the private socket over which its plug-ins take the controller's orders."""
+"""Ansible as the way to hosts: the relay's playbook run, and the private socket that its plug-ins connect to."""
 
 import contextlib
-import locale
+import logging
 import os
-import re
 import socket
-import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -15,27 +13,34 @@ from typing import Any, Self
 
 from fleet.errors import InputError, OutageError
 from fleet.files import shipped
+from fleet.hosts import ansible_config, playbook_run
 from fleet.hosts.ansible_connection import AnsibleConnection
-from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
-from fleet.hosts.inventory import Inventory, InventoryHost, Target
-from fleet.hosts.session_folder import SSH_SOCKETS, session_folder
+from fleet.hosts.frames import SOCKET_VARIABLE, TARGETS_SOURCE, receive, send
+from fleet.hosts.inventory import Inventory, InventoryHost, Target, Unreadable
+from fleet.hosts.session_folder import session_folder
+
+_log = logging.getLogger(__name__)
 
 MOST_HOSTS = 512
-_WITHHELD = ("FLEET_API_KEY", "PROXMOX_TOKEN_SECRET")
-# Left to itself Ansible reads a YAML file twice, and adds the INI parser's complaints to any error in it.
-_YAML, _ANY_PARSER = "yaml,auto", "script,auto,yaml,ini,toml"
-_PARSERS = {".yml": _YAML, ".yaml": _YAML, ".json": _YAML, ".ini": "ini"}
+_PCT = "fleet.bench.pct"
 
 
 def default_inventory(given: Path | None) -> Path | None:
-    named = given or os.environ.get("FLEET_INVENTORY")
-    if not named:
-        usual = Path("inventory/hosts.yml")
-        return usual if usual.is_file() else None
-    path = Path(named).expanduser()
-    if not path.exists():
-        raise InputError(f"There is no inventory at {path}. Check the path, or write one with `fleet init`.")
-    return path
+    """`-i`, `FLEET_INVENTORY`, `inventory/hosts.yml`, then Ansible's own setting. Commas join several sources."""
+    if named := given or os.environ.get("FLEET_INVENTORY"):
+        sources = _sources(Path(named))
+        if missing := [source for source in sources if not os.path.exists(source)]:
+            raise InputError(f"There is no inventory at {missing[0]}. Check the path, or write one with `fleet init`.")
+        return Path(named).expanduser() if len(sources) == 1 else Path(",".join(sources))
+    if (usual := Path("inventory/hosts.yml")).is_file():
+        return usual
+    configured = ansible_config.inventory_sources()
+    return Path(",".join(configured)) if configured else None
+
+
+def _sources(inventory: Path) -> list[str]:
+    parts = [inventory] if inventory.expanduser().exists() else map(Path, filter(None, str(inventory).split(",")))
+    return [os.path.abspath(part.expanduser()) for part in parts]
 
 
 class Ansible:
@@ -48,7 +53,7 @@ class Ansible:
         user: str | None = None,
         private_key: str | Path | None = None,
     ) -> None:
-        self._sources = [os.path.abspath(inventory)] if inventory else []
+        self._sources = _sources(inventory) if inventory else []
         self._pattern = pattern
         self._overrides = {"ansible_user": user} if user else {}
         if private_key:
@@ -56,8 +61,8 @@ class Ansible:
             if not key.is_file():
                 raise InputError(f"There is no SSH key at {key}. Check --private-key.")
             self._overrides |= {"ansible_ssh_private_key_file": str(key), "ansible_private_key_file": str(key)}
-        self._links: dict[str, AnsibleConnection] = {}
-        self._parser: socket.socket | None = None
+        self._connections: dict[str, AnsibleConnection] = {}
+        self._inventory_plugin: socket.socket | None = None
         self._parsed: Future[dict[str, Any]] = Future()
         self._output: list[str] = []
         self._launched = threading.Event()
@@ -69,7 +74,7 @@ class Ansible:
             self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(str(self._folder / "socket"))
             self._listener.listen(MOST_HOSTS)
-            threading.Thread(target=self._admit, daemon=True).start()
+            threading.Thread(target=self._accept_plugins, daemon=True).start()
             self._playbook = threading.Thread(target=self._play, daemon=True)
             self._playbook.start()
             stack.callback(self._end)
@@ -88,27 +93,64 @@ class Ansible:
         parsed = self._parsed.result()
         if "failure" in parsed:
             raise InputError(f"The inventory {', '.join(self._sources)} cannot be used: {parsed['failure']}")
-        hosts = {name: InventoryHost(name, tuple(h["groups"]), h["vars"]) for name, h in parsed["hosts"].items()}
-        return Inventory(hosts, tuple(parsed["matched"]), parsed["group_vars"])
+        hosts = {name: InventoryHost(name, tuple(h["groups"]), _variables(h)) for name, h in parsed["hosts"].items()}
+        group_vars = {group: _variables(shown) for group, shown in parsed["group_vars"].items()}
+        return Inventory(hosts, tuple(parsed["matched"]), group_vars)
 
     def connect(self, targets: Sequence[Target]) -> dict[str, AnsibleConnection]:
         """Start a worker for each target. A connection is made by the first command that needs it."""
-        self.inventory()
+        described = self._describe(targets)
         if len(targets) > MOST_HOSTS:
             raise InputError(f"{len(targets)} hosts are more than the {MOST_HOSTS} that one run can hold.")
-        self._links = {target.name: AnsibleConnection(target) for target in targets}
-        assert self._parser
+        self._connections = {target.name: AnsibleConnection(target) for target in targets}
+        assert self._inventory_plugin
         with contextlib.suppress(OSError):
-            send(self._parser, {"targets": [{**asdict(t), "vars": {**t.vars, **self._overrides}} for t in targets]})
+            send(self._inventory_plugin, {"targets": described})
         if not self._playbook.is_alive():
-            self._give_up()
-        return dict(self._links)
+            self._report_end()
+        return dict(self._connections)
+
+    def run_playbook(
+        self, path: Path, targets: Sequence[Target], stop: threading.Event | None = None
+    ) -> dict[str, str]:
+        """Run a user's playbook on the targets alone, and return the hosts on which it did not finish, with the cause.
+
+        It is a process of its own, so it can come before `connect` or after `dismiss`. It is ended by `stop`, which
+        raises `Interrupted`, or by any exception. Raises `InputError` if it cannot be parsed or matches no target.
+        """
+        return playbook_run.run(self._playbook_job(path, targets), stop or threading.Event())
+
+    def check_playbook(self, path: Path, targets: Sequence[Target]) -> None:
+        """Raise the `InputError` that `run_playbook` would, without touching a host."""
+        playbook_run.check(self._playbook_job(path, targets))
+
+    def _playbook_job(self, path: Path, targets: Sequence[Target]) -> playbook_run.PlaybookJob:
+        described = self._describe(targets)
+        for target in described:
+            if (connection := self._connections.get(target["name"])) and connection.address:
+                target["vars"]["ansible_host"] = connection.address
+        inventory = self.inventory()
+        profiles = [*(host.vars for host in inventory.hosts.values()), *inventory.group_vars.values()]
+        key_variables = [name for one in profiles if isinstance(name := one.get("fleet_api_key_env"), str)]
+        return playbook_run.PlaybookJob(Path(os.path.abspath(path)), self._sources, described, key_variables)
+
+    def _describe(self, targets: Sequence[Target]) -> list[dict[str, Any]]:
+        """The targets as the inventory plug-in takes them, with `--user` and `--private-key` applied."""
+        inventory = self.inventory()
+        described = []
+        for target in targets:
+            listed = inventory.hosts.get(target.name)
+            variables = {**target.vars, **self._overrides}
+            if {**(listed.vars if listed else {}), **variables}.get("ansible_connection") == "pct":
+                variables["ansible_connection"] = _PCT
+            described.append(asdict(target) | {"vars": variables})
+        return described
 
     def dismiss(self) -> None:
         """Let Ansible wind down, while the controller does what needs no host."""
-        self._cancelled = not self._links or not all(link.idle for link in self._links.values())
-        for link in self._links.values():
-            link.dismiss()
+        self._cancelled = not self._connections or not all(connection.idle for connection in self._connections.values())
+        for connection in self._connections.values():
+            connection.dismiss()
 
     def __exit__(self, *_: object) -> None:
         with self._held:
@@ -117,16 +159,16 @@ class Ansible:
                 self._playbook.join(10)
 
     def _end(self) -> None:
-        for link in self._links.values():
-            link.hang_up()
+        for connection in self._connections.values():
+            connection.hang_up()
         with contextlib.suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
-        if self._parser:
-            self._parser.close()
+        if self._inventory_plugin:
+            self._inventory_plugin.close()
         self._cancelled = True
         self._playbook.join(2)
 
-    def _admit(self) -> None:
+    def _accept_plugins(self) -> None:
         while True:
             try:
                 plugin, _ = self._listener.accept()
@@ -135,9 +177,10 @@ class Ansible:
             with contextlib.suppress(OSError):
                 hello, _ = receive(plugin)
                 if hello["role"] == "host":
-                    self._links[hello["name"]].attach(plugin)
+                    self._connections[hello["name"]].attach(plugin)
                 else:
-                    self._parser = plugin
+                    self._inventory_plugin = plugin
+                    _log.info("ansible-core %s reads %s", hello["version"], ", ".join(self._sources) or "no inventory")
                     send(plugin, {"sources": self._sources, "pattern": self._pattern})
                     self._parsed.set_result(receive(plugin)[0])
 
@@ -148,17 +191,23 @@ class Ansible:
             self._output.append(f"[ERROR]: {error!r}")
         finally:
             self._launched.set()
-            self._give_up()
+            self._report_end()
 
     def _runner(self) -> Any:
         from ansible_runner.interface import init_runner
 
+        environment = ansible_config.environment(self._folder, self._sources) | {
+            SOCKET_VARIABLE: str(self._folder / "socket"),
+            "ANSIBLE_TASK_TIMEOUT": "0",
+            # The inventory plug-in refuses a repeated key. Ansible's own check takes a merge key's override for one.
+            "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "ignore",
+        }
         runner = init_runner(
             private_data_dir=str(self._folder),
             playbook=str(shipped("playbooks") / "relay.yml"),
-            inventory=[*self._sources, "fleet-targets,"],
+            inventory=[*self._sources, TARGETS_SOURCE],
             forks=MOST_HOSTS,
-            envvars=self._environment(),
+            envvars=environment,
             suppress_env_files=True,
             quiet=True,
             fact_cache_type="memory",
@@ -170,8 +219,8 @@ class Ansible:
         config.pexpect_timeout = 0.05
         config.suppress_output_file = True
         config.cwd = os.getcwd()  # Where the user's ansible.cfg and relative paths are.
-        config.command[:0] = [sys.executable, "-P", str(shipped("playbooks") / "launch.py")]
-        for name in _WITHHELD:
+        config.command[:0] = ansible_config.launcher()
+        for name in ansible_config.WITHHELD:
             config.env.pop(name, None)
         # ansible-runner writes the whole environment, keys and all, to this file. A pipe keeps it off the disk.
         record = Path(config.artifact_dir, "command")
@@ -179,44 +228,25 @@ class Ansible:
         threading.Thread(target=record.read_bytes, daemon=True).start()
         return runner
 
-    def _environment(self) -> dict[str, str]:
-        suffix = "".join(Path(source).suffix for source in self._sources)
-        plugins = os.environ.get("ANSIBLE_INVENTORY_ENABLED") or _PARSERS.get(suffix.lower(), _ANY_PARSER)
-        spelt = {"ANSIBLE_YAML_FILENAME_EXT": f".yml,.yaml,.json,{suffix}"} if plugins == _YAML else {}
-        in_utf8 = {} if locale.getencoding().upper() == "UTF-8" else {"LC_ALL": "C.UTF-8"}  # Ansible insists.
-        return {
-            **spelt,
-            **in_utf8,
-            "ANSIBLE_DUPLICATE_YAML_DICT_KEY": "error",  # Otherwise the second host of one name replaces the first.
-            SOCKET_VARIABLE: str(self._folder / "socket"),
-            "ANSIBLE_INVENTORY_ENABLED": f"fleet_targets,{plugins}",
-            "ANSIBLE_INVENTORY_PLUGINS": _before(shipped("playbooks") / "inventory_plugins", "INVENTORY"),
-            "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "True",
-            "ANSIBLE_HOST_KEY_CHECKING": "True",
-            "ANSIBLE_SSH_CONTROL_PATH_DIR": str(self._folder / SSH_SOCKETS),
-            "ANSIBLE_LOCAL_TEMP": str(self._folder / "tmp"),
-            "ANSIBLE_TASK_TIMEOUT": "0",
-            "ANSIBLE_NOCOLOR": "True",
-            # Its terminal is not the user's, so a prompt that ansible.cfg asks for would wait for ever.
-            **dict.fromkeys(("ANSIBLE_ASK_PASS", "ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_BECOME_ASK_PASS"), "False"),
-        }
-
     def _on_status(self, status: dict[str, Any], runner_config: object) -> None:
         if status["status"] == "running":
             self._launched.set()
 
     def _on_event(self, event: dict[str, Any]) -> bool:
         data = event.get("event_data", {})
-        if event["event"] in ("runner_on_failed", "runner_on_unreachable") and data["host"] in self._links:
-            self._links[data["host"]].fail(f"Ansible cannot use it: {data['res'].get('msg')}")
+        if event["event"] in ("runner_on_failed", "runner_on_unreachable") and data["host"] in self._connections:
+            _log.warning("Ansible cannot use %s: %s", data["host"], data["res"].get("msg"))
+            self._connections[data["host"]].fail(f"Ansible cannot use it: {data['res'].get('msg')}")
         elif len(self._output) < 500:
             self._output.append(event.get("stdout", ""))
+            for message in ansible_config.messages(self._output[-1]):
+                _log.info("Ansible says: %s", message)
         return False  # Nothing is written to disk.
 
-    def _give_up(self) -> None:
-        said = _complaints("\n".join(self._output))
-        for link in self._links.values():
-            link.fail(f"Ansible ended early. {said}")
+    def _report_end(self) -> None:
+        said = ansible_config.failure_in("\n".join(self._output))
+        for connection in self._connections.values():
+            connection.fail(f"Ansible ended early. {said}")
         if self._parsed.done():
             return
         if self._sources and "parse" in said:
@@ -225,11 +255,14 @@ class Ansible:
             self._parsed.set_exception(OutageError(f"Ansible did not start. {said}"))
 
 
-def _before(folder: Path, kind: str) -> str:
-    return os.pathsep.join(filter(None, [str(folder), os.environ.get(f"ANSIBLE_{kind}_PLUGINS")]))
-
-
-def _complaints(output: str) -> str:
-    """Ansible's messages and their places, without the lines that it quotes from the file: they may hold secrets."""
-    lines = re.findall(r"^(?:\[(?:WARNING|ERROR)\]: |ERROR: |(?=Origin: /))(.+?)\r?$", output, re.MULTILINE)
-    return "\n".join(dict.fromkeys(lines))[:1500] or output.strip()[-500:]
+def _variables(shown: dict[str, Any]) -> dict[str, Any]:
+    variables: dict[str, Any] = dict(shown["vars"])
+    if "vmid" not in variables and "proxmox_vmid" in variables:  # As the community.proxmox inventory names it.
+        variables["vmid"] = variables["proxmox_vmid"]
+    variables.pop("proxmox_vmid", None)
+    for name, cause in shown["unreadable"].items():
+        variables[name] = Unreadable(
+            f"{name} cannot be rendered: {cause.rstrip('.')}. If its braces are meant as text, write !unsafe before "
+            "the value, or put them between {% raw %} and {% endraw %}."
+        )
+    return variables

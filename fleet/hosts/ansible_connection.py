@@ -1,6 +1,7 @@
 """The controller's end of one host's relay."""
 
 import contextlib
+import logging
 import re
 import socket
 import threading
@@ -10,6 +11,8 @@ from fleet.errors import HostLost
 from fleet.hosts.connection import Completed
 from fleet.hosts.frames import receive, send
 from fleet.hosts.inventory import Target
+
+_log = logging.getLogger(__name__)
 
 _ARRIVAL_S = 300
 
@@ -30,16 +33,18 @@ class _WorkerGone(HostLost):
 
 
 class AnsibleConnection:
-    """A `Shell` on a host, through its Ansible worker. It runs one command at a time."""
+    """A `Connection` to a host, through its Ansible worker. It runs one command at a time."""
 
     def __init__(self, target: Target) -> None:
         self.name = target.name
+        self.address: str | None = None
+        """The address that `reconnect` was last given, in place of the target's own."""
         self._target = target
         self._socket: socket.socket | None = None
         self._arrived = threading.Event()
         self._failure = "Ansible did not start its task in time"
         self._lock = threading.Lock()
-        self._owed = 0
+        self._unanswered = 0
 
     def attach(self, worker: socket.socket) -> None:
         send(worker, {"ssh_options": self._target.ssh_options})
@@ -58,11 +63,12 @@ class AnsibleConnection:
 
     def reconnect(self, address: str | None = None) -> None:
         """Drop the shared connection, as is needed after a reset. The next command makes a new one."""
+        self.address = address or self.address
         self._ask({"do": "reconnect", "address": address}, b"", 60)
 
     def dismiss(self) -> None:
         """Tell an idle worker to end. One that is busy ends Ansible when it is hung up on."""
-        if self._socket and not self._owed:
+        if self._socket and not self._unanswered:
             with contextlib.suppress(OSError):
                 send(self._socket, {"do": "leave"})
 
@@ -75,7 +81,7 @@ class AnsibleConnection:
 
     @property
     def idle(self) -> bool:
-        return self._arrived.is_set() and not self._owed
+        return self._arrived.is_set() and not self._unanswered
 
     def _ask(self, order: dict[str, Any], payload: bytes, timeout: float) -> tuple[dict[str, Any], bytes]:
         self._arrived.wait(_ARRIVAL_S)
@@ -84,23 +90,26 @@ class AnsibleConnection:
         with self._lock:
             try:
                 self._socket.settimeout(timeout)
-                while self._owed:  # The answer to a command that was given up on.
+                while self._unanswered:  # The answer to a command that was given up on.
                     receive(self._socket)
-                    self._owed -= 1
-                self._owed = 1
+                    self._unanswered -= 1
+                self._unanswered = 1
                 send(self._socket, order, payload)
                 answer, stdout = receive(self._socket)
-                self._owed = 0
+                self._unanswered = 0
             except TimeoutError:
+                _log.info("%s did not answer within %g s", self.name, timeout)
                 raise HostLost(f"{self.name} did not answer within {timeout:g} s") from None
             except OSError:
                 raise _WorkerGone(f"{self.name}: its Ansible worker has ended") from None
         if "lost" in answer:
-            raise HostLost(f"{self.name} is unreachable: {_cause(answer['lost'])}")
+            _log.info("The connection to %s failed: %s", self.name, " ".join(answer["lost"].split())[:1000])
+            raise HostLost(f"{self.name} is unreachable: {connection_failure(answer['lost'])}")
         return answer, stdout
 
 
-def _cause(report: str) -> str:
+def connection_failure(report: str) -> str:
+    """The cause and the remedy, from what Ansible or ssh reported."""
     for pattern, explanation in _CAUSES:
         if found := re.search(pattern, report):
             return explanation.format(found[0].strip())

@@ -6,6 +6,13 @@ import struct
 from typing import Any
 
 SOCKET_VARIABLE = "FLEET_RELAY_SOCKET"
+TARGETS_VARIABLE = "FLEET_PLAYBOOK_TARGETS"
+"""Set only while a user's playbook runs. It names a file that lists the chosen hosts."""
+TARGETS_SOURCE = "fleet-targets,"
+"""The inventory source of fleet's own plug-in. The comma tells Ansible that it is not a path."""
+OVERRIDES = "_fleet_overrides"
+"""The host variable through which the inventory plug-in hands a target's variables to the vars plug-in."""
+EVENT_PREFIX = "fleet-event "
 
 _LENGTHS = struct.Struct("!II")
 

@@ -4,13 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from fleet.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Stands for a variable whose template could not be rendered. Using it as text raises the cause."""
+
+    message: str
+
+    def __str__(self) -> str:
+        raise InputError(self.message)
+
 
 @dataclass(frozen=True, slots=True)
 class InventoryHost:
     name: str
     groups: tuple[str, ...]
     vars: Mapping[str, Any]
-    """`vmid`, `ansible_host`, `ansible_user`, `ansible_connection` and every `fleet_*`, where they are set."""
+    """`vmid`, Ansible's address, user, key and connection, and every `fleet_*`, where they are set."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from fleet.hosts.ansible import Ansible
 from fleet.hosts.inventory import Target
 
 
-def test_an_inventory_is_read_as_ansible_reads_it_and_prompts_stay_text(tmp_path, monkeypatch):
+def test_an_inventory_is_read_as_ansible_reads_it(tmp_path, monkeypatch):
     monkeypatch.setenv("OTHER_KEY", "planted-in-the-environment")
     (tmp_path / "hosts.ini").write_text(
         "[agents]\na vmid=200 ansible_connection=local\nb ansible_connection=nonsense\nc\n"
@@ -30,7 +31,7 @@ def test_an_inventory_is_read_as_ansible_reads_it_and_prompts_stay_text(tmp_path
             "ansible_connection": "local",
             "fleet_endpoint": "http://litellm.example",
             "fleet_model": "own",
-            "fleet_system_prompt": "{{ lookup('env', 'HOME') }}",
+            "fleet_system_prompt": os.environ["HOME"],
         }
         links = ansible.connect([Target("a"), Target("b")])
         done = links["a"].run("cat; echo no >&2; exit 3", bytes(range(256)))

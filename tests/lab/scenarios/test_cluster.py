@@ -153,13 +153,14 @@ def test_a_nodes_host_key_is_learned_once_and_refused_when_changed(lab, tmp_path
 
 
 def test_plain_ansible_copies_a_file_over_pct_through_a_jump_host(lab, write_inventory, tmp_path):
-    env = os.environ | {"ANSIBLE_CONNECTION_PLUGINS": str(shipped("playbooks") / "connection_plugins")}
+    env = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(shipped("playbooks") / "collections")}
     config = tmp_path / "ssh_config"
     config.write_text(
         f"Host node\n HostName pve\n ProxyJump root@{env['LAB_NODE']}\n"
         f"Host *\n IdentityFile {env['LAB_SSH_KEY']}\n UserKnownHostsFile {env['LAB_KNOWN_HOSTS']}\n"
     )
-    path = write_inventory(ansible_connection="pct", fleet_node_host="node", ansible_ssh_common_args=f"-F {config}")
+    way = {"ansible_connection": "fleet.bench.pct", "fleet_node_host": "node"}
+    path = write_inventory(**way, ansible_ssh_common_args=f"-F {config}")
     command = ["ansible", "-i", path, "planner", "-m", "copy", "-a", f"src={config} dest=/tmp/copied"]
     done = subprocess.run(command, env=env, input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

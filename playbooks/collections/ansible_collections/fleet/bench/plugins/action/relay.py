@@ -1,13 +1,13 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-"""A thin proxy: it runs the controller's commands over this host's connection, and decides nothing."""
+"""The relay: one task that runs the controller's commands over this host's connection until it is told to leave."""
 
 import contextlib
 import os
+import re
 import select
 import shlex
 import signal
 import socket
-import subprocess
 import sys
 import threading
 from typing import Any
@@ -15,10 +15,13 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
+from fleet.hosts import ssh_options
 from fleet.hosts.frames import SOCKET_VARIABLE, receive, send
 
-# ssh takes the first value that it is given for an option, so the user's own arguments win over these.
-_SSH_DEFAULTS = "-o ServerAliveInterval=5 -o ServerAliveCountMax=3"
+# The command is the first line of standard input, because the command line passes through the user's login shell, and
+# tcsh and fish do not quote as sh does. With input, Ansible also asks for no terminal, which garbles binary output.
+# In a subshell, `exit` and `exec` cannot keep Ansible's closing command from running.
+_READ_AND_RUN = '(IFS= read -r fleet_line && eval "$(printf %b "$fleet_line")")'
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -43,56 +46,60 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                     self._end_ansible()
         return {"changed": False}
 
-    def _prepare(self, task_vars: Any, ssh_options: list[str]) -> None:
-        connection = self._connection
+    def _prepare(self, task_vars: Any, first_options: list[str]) -> None:
         self._parent = os.getppid()
-        self._local = connection.transport == "local"
+        self._local = self._connection.transport == "local"
+        self._ssh = self._connection.transport == "ssh"
+        self._logged_in = False
         python = self._templar.template(task_vars.get("ansible_python_interpreter", "auto"))
         if python.startswith("auto"):
             python = sys.executable if self._local else "python3"
         self._prefix = f"export FLEET_PYTHON={shlex.quote(python)}; "
-        if connection.transport == "ssh":
-            first = shlex.join(word for option in ssh_options for word in ("-o", option))
-            last = _SSH_DEFAULTS if connection.get_option("password") else f"{_SSH_DEFAULTS} -o BatchMode=yes"
-            connection.set_option("ssh_args", f"{first} {connection.get_option('ssh_args') or ''}")
-            if not self._is_strict():
-                last += " -o StrictHostKeyChecking=accept-new"
-            connection.set_option("ssh_extra_args", f"{connection.get_option('ssh_extra_args') or ''} {last}")
+        if self._ssh:
+            self._first_options = first_options
+            self._own_arguments = {name: self._connection.get_option(name) for name in ssh_options.EXTENDED}
+            self._set_ssh_arguments()
 
-    def _is_strict(self) -> bool:
-        """Whether the user's SSH configuration, which any argument would override, forbids learning a host's key."""
-        option = self._connection.get_option
-        args = shlex.split(" ".join(option(name) or "" for name in ("ssh_args", "ssh_common_args", "ssh_extra_args")))
-        command = [option("ssh_executable"), "-G", *args, "--", option("host")]
-        try:
-            shown = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=30).stdout
-        except (OSError, subprocess.TimeoutExpired):
-            return True  # The first command will tell what is wrong with ssh.
-        return b"stricthostkeychecking true" in shown.splitlines()
+    def _set_ssh_arguments(self) -> None:
+        """They depend on the address, since the user's SSH configuration may."""
+
+        def option(name: str) -> Any:
+            return self._own_arguments[name] if name in self._own_arguments else self._connection.get_option(name)
+
+        for name, value in ssh_options.for_relay(option, self._first_options).items():
+            self._connection.set_option(name, value)
 
     def _obey(self, order: dict[str, Any], stdin: bytes) -> tuple[dict[str, Any], bytes]:
         try:
-            if order["do"] != "run":
-                self._hang_up(order.get("address"))
-                return {}, b""
-            # With no input Ansible would ask for a terminal, which garbles binary output. In a subshell, `exit` and
-            # `exec` cannot keep Ansible's closing command from running, nor a last `&` or comment break it.
-            done = self._low_level_execute_command(
-                f"({self._prefix}{order['command']}\n)",
-                in_data=stdin or b"\n",
-                encoding_errors="surrogateescape",
-                chdir=shlex.quote(os.getcwd()) if self._local else None,
-            )
+            if order["do"] == "run":
+                return self._run(order["command"], stdin)
+            self._hang_up(order.get("address"))
+            return {}, b""
         except AnsibleError as error:
+            self._logged_in = False
             return {"lost": str(error)}, b""
+
+    def _run(self, command: str, stdin: bytes) -> tuple[dict[str, Any], bytes]:
+        if self._ssh and self._connection.become and not self._logged_in:
+            # Ansible gives `become` only a few seconds to answer, and would count a slow login among them.
+            self._low_level_execute_command("true", sudoable=False, in_data=b"\n")
+            self._logged_in = True
+        done = self._low_level_execute_command(
+            _READ_AND_RUN,
+            in_data=_as_one_line(self._prefix + command) + stdin,
+            encoding_errors="surrogateescape",
+            chdir=shlex.quote(os.getcwd()) if self._local else None,
+        )
         return {"code": done["rc"], "stderr": done["stderr"]}, done["stdout"].encode("utf-8", "surrogateescape")
 
     def _hang_up(self, address: str | None = None) -> None:
         """End the shared SSH connection, which would otherwise outlive the run, or a reset of its container."""
+        self._logged_in = False
         if not self._local:
             self._connection.reset()
-        if address and self._connection.transport == "ssh":
+        if self._ssh and address and address != self._connection.get_option("host"):
             self._connection.set_option("host", address)
+            self._set_ssh_arguments()
 
     def _watch(self, controller: socket.socket, leaving: threading.Event) -> None:
         """Notice that the controller has gone even while a command is running."""
@@ -109,3 +116,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if os.getppid() == self._parent:
             os.kill(self._parent, signal.SIGTERM)
         os.killpg(0, signal.SIGKILL)
+
+
+def _as_one_line(command: str) -> bytes:
+    """With the octal escapes that `printf %b` undoes."""
+    raw = command.encode("utf-8", "surrogateescape")
+    return re.sub(rb"[^ -~]|\\", lambda found: b"\\0%03o" % found[0][0], raw) + b"\n"

@@ -1,0 +1,67 @@
+"""Telling an Ansible template from a prompt or command that merely holds braces."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+from jinja2 import Environment, TemplateSyntaxError, nodes
+
+from fleet.errors import InputError
+from fleet.hosts.ansible_config import WITHHELD
+
+TEXT_VARIABLES = ("fleet_system_prompt", "fleet_params", "fleet_command", "fleet_setup", "fleet_version_command")
+"""The variables that hold the user's own words."""
+
+_LOOKUPS = ("lookup", "query", "q")
+_FIRST_NAME = re.compile(r"\{\{-?\s*([A-Za-z_]\w*)")
+
+
+def is_template(text: str, variables: Collection[str]) -> bool:
+    """Whether its braces name a variable or a lookup. Other braces, as in `{{"a": 1}}` or `${#list}`, are text.
+
+    Raises `InputError` for a template that also has such braces, since rendering it would change them.
+    """
+    if "{{" not in text and "{%" not in text:
+        return False
+    jinja = Environment()
+    try:
+        tree = jinja.parse(text)
+        tokens = {kind for _, kind, _ in jinja.lex(text)}
+    except (TemplateSyntaxError, RecursionError):
+        if any(name in variables or name in _LOOKUPS for name in _FIRST_NAME.findall(text)):
+            raise InputError("it uses a variable or a lookup, but is not a valid template") from None
+        return False
+    if not tree.find(nodes.Name) and "raw_begin" not in tokens:
+        return False
+    shown = [part for output in tree.find_all(nodes.Output) for part in output.nodes]
+    computed = [part for part in shown if not isinstance(part, nodes.TemplateData | nodes.Name)]
+    if "comment_begin" in tokens or any(not part.find(nodes.Name) for part in computed):
+        raise InputError("it is a template, and also has braces that name no variable, which rendering would change")
+    # Ansible would render `{{ query }}` as the function of that name.
+    assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    for part in shown:
+        if isinstance(part, nodes.Name) and part.name not in variables and part.name not in assigned:
+            raise InputError(f"{part.name!r} is undefined")
+    if withheld := [constant.value for constant in tree.find_all(nodes.Const) if constant.value in WITHHELD]:
+        raise InputError(f"it looks up {withheld[0]}, which Ansible is not given because results would store it")
+    return True
+
+
+def variables_behind(names: Iterable[str], variables: Mapping[str, Any]) -> set[str]:
+    """Those names, and the variables that their templates mention, at any depth."""
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) in variables and name not in found:
+            found.add(name)
+            for text in _strings(variables[name]):
+                for expression in text.split("{{")[1:]:
+                    waiting += re.findall(r"[A-Za-z_]\w*", expression.partition("}}")[0])
+    return found
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
