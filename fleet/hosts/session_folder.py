@@ -1,13 +1,15 @@
-"""A session's private folder, for its sockets and scratch files. Its lock tells others that its controller lives."""
+"""A session's private folder, for its sockets and scratch files. It is locked for as long as its controller runs."""
 
-import fcntl
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from fleet.files import file_lock
 
 SSH_SOCKETS = "ssh"
 _PREFIX = "fleet-relay-"
@@ -18,7 +20,7 @@ _LONGEST_PARENT = 45  # A Unix socket's whole path holds about a hundred bytes.
 def session_folder() -> Iterator[Path]:
     # It gets its name only once it is locked, or another controller could take it for a dead one's.
     draft = Path(tempfile.mkdtemp(prefix="fleet-new-", dir=_parent()))
-    with _locked(draft):
+    with file_lock(draft):
         folder = draft.rename(draft.with_name(draft.name.replace("fleet-new-", _PREFIX)))
         try:
             yield folder
@@ -29,24 +31,16 @@ def session_folder() -> Iterator[Path]:
 def remove_dead_sessions() -> None:
     """Remove the folders of this user's controllers that were killed."""
     for folder in _parent().glob(f"{_PREFIX}*"):
-        with suppress(OSError), _locked(folder):
-            if folder.lstat().st_uid == os.getuid():
-                _remove(folder)
+        with suppress(OSError):
+            status = folder.lstat()  # Anyone can put a link or a pipe of that name in /tmp.
+            if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid():
+                with file_lock(folder):
+                    _remove(folder)
 
 
 def _parent() -> Path:
     usual = tempfile.gettempdir()
     return Path(usual if len(os.fsencode(usual)) <= _LONGEST_PARENT else "/tmp")
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _remove(folder: Path) -> None:

@@ -97,7 +97,9 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         self._load_managers()
         listed = {name: self._variables_of(host) for name, host in self.inventory.hosts.items()}
         unlisted = {group: self._variables_of_new_member(group) for group in _GROUPS}
-        self._check_files([*listed.values(), *unlisted.values()])
+        everyone = [*listed.values(), *unlisted.values()]
+        self._known_names = {"inventory_hostname", *(str(name) for variables in everyone for name in variables)}
+        self._check_files(everyone)
         matched = self._hosts.get_hosts(pattern) if pattern else []
         return {
             "hosts": {
@@ -121,13 +123,25 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         shown, unreadable = {}, {}
         for name in filter(_is_shown, variables):
             try:
-                value = variables[name]
-                shown[name] = _render_text(value, templar) if name in TEXT_VARIABLES else templar.template(value)
+                if name in TEXT_VARIABLES:
+                    shown[name] = self._render_text(variables[name], templar)
+                else:
+                    shown[name] = templar.template(variables[name])
             except (AnsibleError, InputError) as error:
                 if host and name not in TEXT_VARIABLES:
                     raise AnsibleError(f"{name} of host {host}: {error}") from None
                 unreadable[name] = str(error)
         return {"vars": shown, "unreadable": unreadable}
+
+    def _render_text(self, value: Any, templar: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._render_text(item, templar) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._render_text(item, templar) for item in value]
+        is_trusted = isinstance(value, str) and is_trusted_as_template(value)  # One marked !unsafe is not.
+        if is_trusted and is_template(value, templar.available_variables, self._known_names):
+            return templar.template(value)
+        return value
 
     def _check_files(self, hosts: list[dict[str, Any]]) -> None:
         behind = {name for variables in hosts for name in variables_behind(filter(_is_shown, variables), variables)}
@@ -188,13 +202,3 @@ def _is_shown(name: object) -> bool:
 
 def _folder(source: str) -> str:
     return source if os.path.isdir(source) else os.path.dirname(source)
-
-
-def _render_text(value: Any, templar: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _render_text(item, templar) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_render_text(item, templar) for item in value]
-    if isinstance(value, str) and is_trusted_as_template(value) and is_template(value, templar.available_variables):
-        return templar.template(value)
-    return value
