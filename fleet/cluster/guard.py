@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from fleet.cluster import guests, lease_files
 from fleet.cluster.api.errors import ProxmoxError, remedy
 from fleet.cluster.guests import ContainerConfig, Guest
-from fleet.cluster.notes import ADOPTED, MADE, SANDBOX, read_notes
+from fleet.cluster.notes import ADOPTED, MADE, SANDBOX, LeaseRecord, read_notes
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost, InputError
 
@@ -56,8 +56,16 @@ def why_not_ours(vmid: int, config: ContainerConfig) -> str | None:
     return None
 
 
+def active_lease(vmid: int, config: ContainerConfig) -> LeaseRecord | None:
+    """The container's lease, unless it has ended or was only inherited by cloning."""
+    notes = read_notes(config.description)
+    return notes.lease if notes.vmid == vmid and notes.lease and lease_files.is_active(notes.lease) else None
+
+
 @dataclass(frozen=True)
 class Guard:
+    """Writes only to containers that are declared as sandboxes, tagged as such, and leased by this command."""
+
     proxmox: "Proxmox"
     sandboxes: Collection[int]
     agents: Collection[int]
@@ -82,10 +90,9 @@ class Guard:
             )
 
     def check_free(self, vmid: int, config: ContainerConfig) -> None:
-        notes = read_notes(config.description)
-        if notes.vmid == vmid and notes.lease and lease_files.is_active(notes.lease):
+        if lease := active_lease(vmid, config):
             raise GuardError(
-                f"Sandbox {vmid} is leased to {notes.lease.holder} until {notes.lease.expiry}. The lease is renewed "
+                f"Sandbox {vmid} is leased to {lease.holder} until {lease.expiry}. The lease is renewed "
                 "while that command runs. Wait for it, or use other sandboxes."
             )
 

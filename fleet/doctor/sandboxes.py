@@ -42,9 +42,8 @@ def check_inside(
         return "answers as root"
 
     def interpreters() -> str:
-        found = connection.run(
-            "for name in python3 bash pwsh; do command -v $name > /dev/null && echo $name; done"
-        ).stdout
+        command = "for name in python3 bash pwsh; do command -v $name > /dev/null && echo $name; done"
+        found = connection.run(command).stdout
         if b"python3" not in found:
             raise InputError("It has no python3, which fleet needs there. Install it in the template.")
         return ", ".join(found.decode(errors="replace").split()[:3])

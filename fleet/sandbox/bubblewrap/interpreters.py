@@ -1,4 +1,4 @@
-"""Interpreters installed outside /usr, and the least of their surroundings that they need in order to run."""
+"""Interpreters installed outside /usr, and the folders that a sandbox must see to run them."""
 
 import os
 import shlex
@@ -31,7 +31,7 @@ def system_program(name: str) -> str | None:
 
 
 def outside_interpreters() -> list[Interpreter]:
-    """Those that the system lacks: PowerShell from the user's PATH, and the Python that runs fleet."""
+    """The interpreters that /usr lacks: PowerShell from the user's PATH, and the Python that runs fleet."""
     found = []
     if not system_program("python3"):
         found.append(_from_prefix("python3", Path(sys.executable).resolve(), Path(sys.base_prefix).resolve()))
@@ -46,7 +46,7 @@ def outside_interpreters() -> list[Interpreter]:
 
 
 def _from_prefix(name: str, program: Path, prefix: Path) -> Interpreter:
-    """A prefix may also hold other environments, and settings with tokens, so only its programs are shown."""
+    """A prefix may also hold other environments, and settings with tokens, so only its program folders are mounted."""
     inside = f"/opt/fleet/{name}"
     relative = Path(os.path.relpath(program, prefix))
     parts = sorted({"bin", "lib", "powershell", relative.parts[0]})

@@ -1,4 +1,4 @@
-"""The sandbox for a machine without Proxmox: its own system under a throwaway layer."""
+"""A sandbox without Proxmox: the controller's own system, under an overlay that a reset discards."""
 
 import os
 import selectors
@@ -12,13 +12,13 @@ from typing import Final
 from fleet.errors import HostLost, InputError
 from fleet.hosts.connection import Completed
 from fleet.sandbox.bubblewrap.inside.server import MAX_COMMAND
-from fleet.sandbox.bubblewrap.launch import Launched, launch
+from fleet.sandbox.bubblewrap.launch import BubblewrapProcess, launch
 from fleet.sandbox.machine import Gone, Machine, SandboxSpec
 
 MAX_OUTPUT = 1 << 30
 _PIPE = 1 << 20
-"""The most that a pipe can be made to hold."""
-_ELSEWHERE = "or name Proxmox sandboxes with --sandboxes"
+"""The most bytes that a pipe can hold."""
+_USE_PROXMOX = "or name Proxmox sandboxes with --sandboxes"
 
 
 def local_machines(count: int) -> list[Machine]:
@@ -27,19 +27,19 @@ def local_machines(count: int) -> list[Machine]:
     if not bwrap:
         raise InputError(
             "Untrusted work needs a sandbox, and there is none. "
-            f"Install bubblewrap (on Debian or Ubuntu: apt install bubblewrap), {_ELSEWHERE}."
+            f"Install bubblewrap (on Debian or Ubuntu: apt install bubblewrap), {_USE_PROXMOX}."
         )
     try:
         _end(launch(bwrap, "bubblewrap", SandboxSpec(), 0))
     except HostLost as error:
         raise InputError(
             f"{error}. It needs user namespaces: on Ubuntu give bwrap an AppArmor profile with `userns,` "
-            f"(see docs/sandboxes.md), in a container turn nesting on, {_ELSEWHERE}."
+            f"(see docs/sandboxes.md), in a container turn nesting on, {_USE_PROXMOX}."
         ) from None
-    return [Bubblewrap(bwrap, slot) for slot in range(count)]
+    return [BubblewrapMachine(bwrap, slot) for slot in range(count)]
 
 
-class Bubblewrap:
+class BubblewrapMachine:
     kind: Final = "bubblewrap"
     vmid = None
 
@@ -47,63 +47,63 @@ class Bubblewrap:
         self.name = f"bubblewrap-{slot + 1}"
         self._bwrap = bwrap
         self._slot = slot
-        self._launched: Launched | None = None
+        self._process: BubblewrapProcess | None = None
 
-    def reset(self, shape: SandboxSpec) -> str:
+    def reset(self, spec: SandboxSpec) -> str:
         self.close()
-        launched = launch(self._bwrap, self.name, shape, self._slot)
-        if shape.image is not None and not launched.writable:
-            _end(launched)
+        started = launch(self._bwrap, self.name, spec, self._slot)
+        if spec.image is not None and not started.writable:
+            _end(started)
             raise InputError(
                 "Tasks need a writable layer over /usr, and this machine cannot make one. "
-                f"Install Linux 5.11 or newer, {_ELSEWHERE}."
+                f"Install Linux 5.11 or newer, {_USE_PROXMOX}."
             )
-        self._launched = launched
+        self._process = started
         return "bubblewrap"
 
     def run(self, command: str, stdin: bytes = b"", timeout: float = 60) -> Completed:
         encoded = os.fsencode(command)
         if len(encoded) > MAX_COMMAND or b"\0" in encoded:
             return Completed(126, b"", "The command is over 128 KiB long, or holds a NUL character.")
-        launched = self._launched
-        if launched is None:
+        started = self._process
+        if started is None:
             raise Gone(f"{self.name} is not running.")
         channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
             with channel:
                 with theirs:
-                    socket.send_fds(launched.control, [b"$" + encoded], [theirs.fileno()])
+                    socket.send_fds(started.control, [b"$" + encoded], [theirs.fileno()])
                 channel.settimeout(timeout)
-                return _exchange(channel, stdin, time.monotonic() + timeout)
+                return _communicate(channel, stdin, time.monotonic() + timeout)
         except TimeoutError:
             raise HostLost(f"{self.name} did not finish a command within {timeout:g} s.") from None
         except OSError as error:
             raise Gone(f"{self.name} could not run a command: {error}.") from None
 
     def close(self) -> None:
-        launched, self._launched = self._launched, None
-        if launched:
-            _end(launched)
+        started, self._process = self._process, None
+        if started:
+            _end(started)
 
 
-def _end(launched: Launched) -> None:
-    with launched.control, suppress(OSError):
-        launched.control.shutdown(socket.SHUT_RDWR)
+def _end(started: BubblewrapProcess) -> None:
+    with started.control, suppress(OSError):
+        started.control.shutdown(socket.SHUT_RDWR)
     try:
-        launched.process.wait(30)
+        started.process.wait(30)
     except subprocess.TimeoutExpired:
         raise HostLost("A bubblewrap sandbox has processes that do not end.") from None
 
 
-def _exchange(channel: socket.socket, stdin: bytes, deadline: float) -> Completed:
-    """Feed and read a command until it exits. A service that it started may keep the pipes open for longer."""
+def _communicate(channel: socket.socket, stdin: bytes, deadline: float) -> Completed:
+    """Write a command's input and read its output until it exits. A service that it started may keep pipes open."""
     with ExitStack() as stack:
         pipes = [stack.enter_context(open(fd, mode, buffering=0)) for fd, mode in _pipes(channel)]
         feed, *outputs = pipes
-        taken = {pipe.fileno(): bytearray() for pipe in outputs}
+        received = {pipe.fileno(): bytearray() for pipe in outputs}
         selector = stack.enter_context(selectors.DefaultSelector())
         selector.register(feed, selectors.EVENT_WRITE)
-        for readable in (channel.fileno(), *taken):
+        for readable in (channel.fileno(), *received):
             selector.register(readable, selectors.EVENT_READ)
         unsent, status = memoryview(stdin), None
         while status is None:
@@ -121,14 +121,14 @@ def _exchange(channel: socket.socket, stdin: bytes, deadline: float) -> Complete
                         selector.unregister(feed)
                         feed.close()
                 elif chunk := os.read(key.fd, 1 << 16):
-                    taken[key.fd] += chunk
+                    received[key.fd] += chunk
                 else:
                     selector.unregister(key.fileobj)
-            if sum(map(len, taken.values())) > MAX_OUTPUT:
+            if sum(map(len, received.values())) > MAX_OUTPUT:
                 raise OSError("it wrote more than 1 GiB")
         if not status:
             raise OSError("the sandbox has ended")
-        stdout, stderr = (taken[pipe.fileno()] + (pipe.read(_PIPE) or b"") for pipe in outputs)
+        stdout, stderr = (received[pipe.fileno()] + (pipe.read(_PIPE) or b"") for pipe in outputs)
         return Completed(status[0], bytes(stdout), stderr.decode(errors="replace"))
 
 

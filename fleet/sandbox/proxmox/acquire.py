@@ -46,14 +46,14 @@ class Leased:
     @property
     def targets(self) -> list[Target]:
         return [
-            target_of(sandbox.declared, sandbox.guest, self._seen, sandbox.proxmox.credentials)
-            for sandbox in self.containers
+            target_of(container.declared, container.guest, self._seen, container.proxmox.credentials)
+            for container in self.containers
         ]
 
     @property
     def unreleased(self) -> tuple[int, ...]:
         """After `release`, the VMIDs whose lease Proxmox may still show."""
-        return tuple(sandbox.declared.vmid for sandbox in self.containers if sandbox.lease.may_be_recorded)
+        return tuple(container.declared.vmid for container in self.containers if container.lease.may_be_recorded)
 
     def machines(self, connections: Mapping[str, Reconnecting]) -> list[ProxmoxMachine]:
         return [ProxmoxMachine(container, connections[container.declared.name]) for container in self.containers]
@@ -65,10 +65,10 @@ class Leased:
 
 
 def target_of(sandbox: SandboxDeclaration, guest: Guest, seen: Mapping[int, Guest], cluster: Credentials) -> Target:
+    """How Ansible reaches the sandbox."""
     if sandbox.pct:
-        return Target(
-            sandbox.name, pct_vars(sandbox.entry, node_host(sandbox.entry, guest.node, seen, cluster.host)), "sandboxes"
-        )
+        node = node_host(sandbox.entry, guest.node, seen, cluster.host)
+        return Target(sandbox.name, pct_vars(sandbox.entry, node), "sandboxes")
     # An inherited `local` would run untrusted code on the controller.
     local = sandbox.entry.vars.get("ansible_connection") == "local"
     options = host_keys.ssh_options(cluster, sandbox.vmid)

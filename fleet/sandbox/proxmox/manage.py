@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from fleet.cluster import guests, lease_files
+from fleet.cluster import guests
 from fleet.cluster.api.errors import remedy
-from fleet.cluster.guard import GuardError, why_not_ours
-from fleet.cluster.notes import read_notes
+from fleet.cluster.guard import GuardError, active_lease, why_not_ours
 from fleet.cluster.waiting import for_each
 from fleet.errors import FleetError, InputError, OutageError
 from fleet.hosts.ansible import Ansible
@@ -23,7 +22,7 @@ from fleet.sandbox.proxmox.state import check_usable, find_state
 
 
 class SandboxResult(Record):
-    """What `up`, `reset` or `down` did to sandbox sandbox, or why it failed."""
+    """What `up`, `reset` or `down` did to one sandbox, or why it failed."""
 
     name: str
     vmid: int
@@ -82,6 +81,7 @@ def with_machines(
     say: Say,
     adopt: Callable[[Sequence[str]], bool] | None = None,
 ) -> list[SandboxResult]:
+    """Acquire the sandboxes, do `work` on each, and release them. `work` returns a word for what it did."""
     inventory = ansible.inventory()
     leased = acquire(choose(vmids, inventory), _as_selection(vmids, inventory, private_key), inventory, (), say, adopt)
     try:
@@ -100,12 +100,12 @@ def take_down(vmids: Sequence[int], inventory: Inventory) -> list[SandboxResult]
                 f"Sandbox {sandbox.vmid} has its protection switched on. Switch it off if it may be destroyed."
             )
     with leasing(wanted, states) as leased:
-        outcomes = for_each(
-            lambda sandbox: _attempt(sandbox.declared.name, sandbox.declared.vmid, lambda: _take_down(sandbox)),
+        results = for_each(
+            lambda container: _attempt(container.declared.name, container.declared.vmid, lambda: _take_down(container)),
             leased.containers,
         )
     leased.release()
-    return outcomes
+    return results
 
 
 def _take_down(container: LeasedContainer) -> str:
@@ -137,12 +137,7 @@ def status_of(wanted: SandboxRequest, sandbox: SandboxDeclaration) -> SandboxSta
         if state is None:
             status = status.model_copy(update={"state": "missing"})
         else:
-            notes = read_notes(state.config.description)
-            lease = (
-                notes.lease
-                if notes.vmid == sandbox.vmid and notes.lease and lease_files.is_active(notes.lease)
-                else None
-            )
+            lease = active_lease(sandbox.vmid, state.config)
             status = SandboxStatus(
                 name=sandbox.name,
                 vmid=sandbox.vmid,

@@ -1,4 +1,4 @@
-"""Furnish the sandbox, lock its mounts, and keep watch over it from where its commands cannot reach."""
+"""Build the sandbox's root file system, lock its mounts, and supervise it from outside its commands' namespaces."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from agent_runner.isolation import kernel
 
-from .rootfs import furnish
+from .rootfs import build_rootfs
 from .server import serve
 
 _LAST_ID = 65535
@@ -21,7 +21,7 @@ def main() -> None:
     control = plan["control"]
     if plan["cpus"]:
         os.sched_setaffinity(0, plan["cpus"])
-    writable = furnish(plan["owned_usr"], plan["whole_system"], plan["hidden"], plan["launchers"])
+    writable = build_rootfs(plan["owned_usr"], plan["whole_system"], plan["hidden"], plan["launchers"])
     os.closerange(3, control)
     os.closerange(control + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
     kernel.mount("proc", "/proc")
@@ -29,7 +29,7 @@ def main() -> None:
     _watch(control, plan["memory"])
 
 
-def _enter_inner_namespaces(control: int, greeting: str) -> None:
+def _enter_inner_namespaces(control: int, ready_message: str) -> None:
     """Mounts inherited from another user namespace are locked: root there can neither remove nor unprotect them."""
     unshared, mapped = os.pipe(), os.pipe()
     child = os.fork()
@@ -52,17 +52,17 @@ def _enter_inner_namespaces(control: int, greeting: str) -> None:
     else:
         kernel.mount("proc", "/proc")
         os.dup2(1, 2)  # It was a file on the controller's disk.
-        serve(control, greeting)
+        serve(control, ready_message)
     os._exit(0)
 
 
 def _watch(control: int, memory: int | None) -> None:
-    """Return once the controller has hung up. This is process 1, so that ends every other."""
+    """Enforce the memory limit until the controller hangs up. This is process 1, so its exit ends all the others."""
     hang_up = select.poll()
     hang_up.register(control, select.POLLHUP)
     proc = os.open("/proc", os.O_RDONLY)
     while not hang_up.poll(200) and not os.waitpid(-1, os.WNOHANG)[0]:
-        # An ordinary user has no control group to set a limit on, so this does what the kernel would do in one.
+        # An ordinary user has no control group to set a limit on, so kill the largest process, as the kernel would.
         held = kernel.memory_of(kernel.family_of(1, proc).keys() - {1}, proc) if memory else {}
         if memory and sum(held.values()) > memory:
             with suppress(ProcessLookupError):

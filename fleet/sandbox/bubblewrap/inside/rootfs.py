@@ -1,4 +1,4 @@
-"""Turn bubblewrap's empty root into a system that can be changed: this machine's own, without what is private."""
+"""Build a writable root file system in bubblewrap's empty one, from this machine's files except private ones."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _FOLDERS = (
     f"/var/lib/apt/lists/partial /var/cache/apt/archives/partial /etc/profile.d {LAUNCHERS}"
 )
 _SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm")
-_MOVE_MOUNT, _FROM_DESCRIPTOR, _DETACH, _HERE = 429, 4, 2, -100
+_MOVE_MOUNT, _FROM_DESCRIPTOR, _DETACH, _AT_FDCWD = 429, 4, 2, -100
 
 
-def furnish(owned_usr: int | None, whole_system: bool, hidden: list[str], launchers: dict[str, str]) -> bool:
+def build_rootfs(owned_usr: int | None, whole_system: bool, hidden: list[str], launchers: dict[str, str]) -> bool:
     """Returns whether /usr can be written to."""
     os.umask(0o022)
     for folder in ("/etc", *(PACKAGE_RECORDS if whole_system else ())):
@@ -35,12 +35,12 @@ def furnish(owned_usr: int | None, whole_system: bool, hidden: list[str], launch
         os.chmod(folder, 0o1777)
     os.symlink("/run", "/var/run")
     os.symlink("/run/lock", "/var/lock")
-    _settle_network()
+    _configure_network()
     for name, script in launchers.items():
         kernel.write(f"{LAUNCHERS}/{name}", script)
         os.chmod(f"{LAUNCHERS}/{name}", 0o755)
     try:
-        _cover_usr(owned_usr, whole_system)
+        _overlay_usr(owned_usr, whole_system)
         writable = True
     except OSError:
         writable = False
@@ -72,7 +72,7 @@ def _copy_public(source: str, target: str) -> None:
                     file.write(content)
 
 
-def _settle_network() -> None:
+def _configure_network() -> None:
     # It is often a link into the machine's /run, which is not here.
     if os.path.islink("/etc/resolv.conf") and os.path.exists(f"{HOST}/resolv.conf"):
         os.unlink("/etc/resolv.conf")
@@ -84,41 +84,41 @@ def _settle_network() -> None:
         kernel.write("/etc/apt/apt.conf.d/99fleet", 'APT::Sandbox::User "root";\n')
 
 
-def _cover_usr(owned_usr: int | None, whole_system: bool) -> None:
-    """Lay a writable layer, kept in memory, over /usr. Older bubblewrap has no option for it."""
+def _overlay_usr(owned_usr: int | None, whole_system: bool) -> None:
+    """Mount a writable overlay, kept in memory, on /usr. Older bubblewrap has no option for it."""
     lower, upper = f"{HOST}/lower", f"{HOST}/upper"
     mounts = [folder for folder in kernel.mount_points() if folder.startswith("/usr/")]
     if owned_usr is not None and not mounts and _attach(owned_usr, lower):
-        _cover("/usr", lower)
+        _overlay("/usr", lower)
     else:
         _mirror_folders("/usr", f"{upper}/usr", 64 if whole_system else 2)
         _mirror_folders("/usr/local/lib", f"{upper}/usr/local/lib", 2)
-        _cover_around(mounts, "/usr")
+        _overlay_around(mounts, "/usr")
     os.makedirs(CHANGES)
     kernel.call("mount", f"{upper}/usr", CHANGES, None, kernel.BIND, None)
     kernel.mount(None, CHANGES, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kernel.NO_SETUID | kernel.NO_DEVICES)
 
 
 def _attach(mount: int, folder: str) -> bool:
-    """Whether its files then belong to the sandbox's root. Not every file system can show them so."""
+    """Attach the mount, and say whether its files belong to the sandbox's root. Some file systems cannot map ids."""
     os.mkdir(folder)
     with suppress(OSError):
-        kernel.call("syscall", _MOVE_MOUNT, mount, "", _HERE, folder, _FROM_DESCRIPTOR)
+        kernel.call("syscall", _MOVE_MOUNT, mount, "", _AT_FDCWD, folder, _FROM_DESCRIPTOR)
         return os.stat(folder).st_uid == 0
     return False
 
 
-def _cover_around(mounts: list[str], folder: str) -> None:
-    """No layer can lie on a folder with a mount inside it, as /usr/lib has under WSL. Such a folder stays read-only."""
+def _overlay_around(mounts: list[str], folder: str) -> None:
+    """A folder with a mount inside it, such as /usr/lib under WSL, cannot have an overlay and stays read-only."""
     if not any(mount.startswith(folder + "/") for mount in mounts):
-        _cover(folder, folder)
+        _overlay(folder, folder)
         return
     for entry in os.scandir(folder):
         if entry.is_dir(follow_symlinks=False) and os.access(entry.path, os.R_OK):
-            _cover_around(mounts, entry.path)
+            _overlay_around(mounts, entry.path)
 
 
-def _cover(folder: str, lower: str) -> None:
+def _overlay(folder: str, lower: str) -> None:
     upper, work = f"{HOST}/upper{folder}", f"{HOST}/work{folder}"
     os.makedirs(upper, exist_ok=True)
     os.makedirs(work)
@@ -126,7 +126,7 @@ def _cover(folder: str, lower: str) -> None:
 
 
 def _mirror_folders(source: str, target: str, depth: int) -> None:
-    """A folder in the upper layer lends its owner to the one below, so the sandbox's root can write in it."""
+    """Create the folders in the upper layer, whose owner counts, so that the sandbox's root can write in them."""
     with suppress(PermissionError, FileNotFoundError):
         for entry in os.scandir(source):
             if entry.is_dir(follow_symlinks=False) and entry.name != "__pycache__":

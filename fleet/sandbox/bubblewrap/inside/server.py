@@ -28,7 +28,7 @@ _ENVIRONMENT = {
 }
 
 
-def serve(descriptor: int, greeting: str) -> None:
+def serve(descriptor: int, ready_message: str) -> None:
     os.chdir("/root")
     os.set_inheritable(descriptor, False)
     control = socket.socket(fileno=descriptor)
@@ -37,7 +37,7 @@ def serve(descriptor: int, greeting: str) -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     running: dict[int, socket.socket] = {}
-    control.send(greeting.encode())
+    control.send(ready_message.encode())
     while True:
         ready = select.select([descriptor, ended, *(channel.fileno() for channel in running.values())], [], [])[0]
         for pid in [pid for pid, channel in running.items() if channel.fileno() in ready]:
