@@ -1,18 +1,26 @@
 """`tcp_connect.py HOST PORT CONNECT_S SILENCE_S`: ssh's ProxyCommand, which hands it a connected socket and exits.
 
 The kernel ends that connection when data goes unacknowledged for SILENCE_S seconds, which ssh has no option for.
-It runs for each login, so it imports `_socket`: `socket` would double its time. Its messages are worded as ssh's are.
+It runs for each login, so it imports only built-in modules: `socket` and `os` would double its time.
 """
 
 import _socket
+import posix
 import sys
+
+
+def fail(message: str) -> SystemExit:
+    """With ControlPersist, ssh discards this program's standard error, so the message is written to ssh's own."""
+    with open(f"/proc/{posix.getppid()}/fd/2", "a") as stderr:
+        print(f"ssh: {message}", file=stderr)
+    return SystemExit(1)
 
 
 def connect(host: str, port: int, seconds: float) -> _socket.socket:
     try:
         addresses = _socket.getaddrinfo(host.encode(), port, 0, _socket.SOCK_STREAM)
     except OSError as error:
-        sys.exit(f"ssh: Could not resolve hostname {host}: {error.strerror}")
+        raise fail(f"Could not resolve hostname {host}: {error.strerror}") from None
     # ssh's own limit runs meanwhile, and its message would not name the address.
     each_s = seconds * 0.9 / len(addresses) or None
     for family, kind, protocol, _, address in addresses:
@@ -25,7 +33,7 @@ def connect(host: str, port: int, seconds: float) -> _socket.socket:
         else:
             connection.settimeout(None)
             return connection
-    sys.exit(f"ssh: connect to host {host} port {port}: {cause}")
+    raise fail(f"connect to host {host} port {port}: {cause}")
 
 
 def main(host: str, port: str, connect_s: str, silence_s: str) -> None:
