@@ -3,24 +3,28 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator
 
+from agent_runner.protocol import row_kind
+from fleet.checks.base import brief
 from fleet.errors import InputError
 from fleet.modalities.base import Grade, Metrics
-from fleet.modalities.from_file import FileModality, grade_of, graded, mean
-from fleet.modalities.retrieval import Index, Vectors, measure, read_vectors
+from fleet.modalities.from_file import FileModality, grade_of, graded
+from fleet.modalities.retrieval import VectorIndex, Vectors, read_vectors, score_ranking
 from fleet.record import Record
 from fleet.results.config import ModalityName, Profile, Settings
-from fleet.results.rows import CheckOutcome, EmbeddingsRow, Row
+from fleet.results.rows import CheckOutcome, EmbeddingsRow, Row, RowError
+from fleet.results.stats import mean
 from fleet.suite.model import Suite
 from fleet.suite.raw import FileCase, Options, RawSuite
 from fleet.suite.scalars import Count, NonEmptyStr, Text, as_list, as_text
 from fleet.wire.evidence import Evidence, Ungraded
-from fleet.wire.reply import Reply
+from fleet.wire.reply import Fault, Reply
 from fleet.wire.requests import HttpRequest
 
 RANKING_DEPTH = 100
@@ -70,6 +74,14 @@ class EmbeddingsOptions(Options):
         return corpus
 
 
+@dataclass(frozen=True)
+class EmbeddedCorpus:
+    index: VectorIndex
+    dimension: int | None
+    refused: Mapping[str, Fault]
+    """The documents that the model would not embed, by id. They are not in the index."""
+
+
 class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
     name: ClassVar[ModalityName] = "embeddings"
     case_type = EmbeddingsCase
@@ -77,16 +89,16 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
 
     def __init__(self, suite: Suite[EmbeddingsCase], profile: Profile, settings: Settings, scratch: Path) -> None:
         super().__init__(suite, profile, settings, scratch)
-        # Prefixes belong to a model, so a profile may set them; they are no parameters of the request.
+        # Prefixes belong to a model, so a profile may set them; they are not sent as parameters.
         self.prefixes = {
             name: str(profile.params.get(name, getattr(self.options, name)) or "")
             for name in ("query_prefix", "document_prefix")
         }
         self._depth = max(self.options.k, RANKING_DEPTH)
-        self._index: Index | None = None
-        self._index_problem: str | None = None
+        self._corpus: EmbeddedCorpus | None = None
+        self._corpus_problem: str | None = None
         self._indexing: Metrics = {"embedding_dim": None, "index_time_s": None, "documents_per_s": None}
-        self._foreseen: dict[bytes, list[str]] = {}
+        self._rankings: dict[bytes, list[str]] = {}
 
     @classmethod
     def complete(
@@ -113,10 +125,15 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
                 f"The reply of {self.profile.model} {error}. Check the model and --embedding-dim."
             ) from None
 
-    def setup(self) -> Sequence[HttpRequest]:
+    def _batches(self) -> list[tuple[Document, ...]]:
         corpus, size = self.options.corpus, self.options.batch_size
-        batches = (corpus[at : at + size] for at in range(0, len(corpus), size))
-        return [self._embed("document_prefix", (document.content for document in batch), True) for batch in batches]
+        return [corpus[start : start + size] for start in range(0, len(corpus), size)]
+
+    def _embed_documents(self, documents: Iterable[Document]) -> HttpRequest:
+        return self._embed("document_prefix", (document.content for document in documents), save=True)
+
+    def setup(self) -> Sequence[HttpRequest]:
+        return [self._embed_documents(batch) for batch in self._batches()]
 
     def requests(self, case: EmbeddingsCase) -> Sequence[HttpRequest]:
         return (self._embed("query_prefix", [case.query]),)
@@ -130,67 +147,84 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
             raise ValueError(f"holds vectors of {vectors.shape[1]} dimensions, not {dimension}")
         return vectors
 
-    def _indexed(self, evidence: Evidence) -> Index:
-        if self._index is None and self._index_problem is None:
+    def _corpus_of(self, evidence: Evidence) -> EmbeddedCorpus:
+        if self._corpus is None and self._corpus_problem is None:
             try:
-                self._index = self._build(evidence)
+                self._corpus = self._embed_corpus(evidence)
             except (ValueError, RecursionError) as error:
                 cause = "is not JSON" if type(error) is not ValueError else error
-                self._index_problem = f"The reply for a batch of documents {cause}."
-        if self._index is None:
-            raise Ungraded("setup", str(self._index_problem))
-        return self._index
+                self._corpus_problem = f"The reply for a batch of documents {cause}."
+        if self._corpus is None:
+            raise Ungraded("setup", str(self._corpus_problem))
+        return self._corpus
 
-    def _build(self, evidence: Evidence) -> Index:
-        corpus, size, replies = self.options.corpus, self.options.batch_size, evidence.setup_replies()
-        matrix, dimension = np.empty(0, np.float32), self.settings.embedding_dim
-        for at, reply in zip(range(0, len(corpus), size), replies, strict=True):
-            vectors = self._read(json.loads(evidence.saved(reply).read_bytes()), min(size, len(corpus) - at), dimension)
-            if at == 0:
+    def _embed_corpus(self, evidence: Evidence) -> EmbeddedCorpus:
+        """A batch that the model refused is asked again one document at a time, to find those at fault."""
+        batches = list(zip(self._batches(), evidence.setup_replies(), strict=True))
+        singles = [(document,) for batch, reply in batches if reply.fault for document in batch]
+        batches = [(batch, reply) for batch, reply in batches if not reply.fault]
+        if singles:
+            batches += zip(singles, evidence.ask_setup(*map(self._embed_documents, singles)), strict=True)
+        refused = {batch[0].id: reply.fault for batch, reply in batches if reply.fault}
+        batches = [(batch, reply) for batch, reply in batches if not reply.fault]
+
+        ids = [document.id for batch, _ in batches for document in batch]
+        matrix, dimension, filled = np.empty((0, 0), np.float32), self.settings.embedding_dim, 0
+        for batch, reply in batches:
+            vectors = self._read(json.loads(evidence.saved(reply).read_bytes()), len(batch), dimension)
+            if not filled:
                 dimension = vectors.shape[1]
-                matrix = np.empty((len(corpus), dimension), np.float32)
-            matrix[at : at + size] = vectors
-        seconds = sum(reply.wall_s or 0 for reply in replies) or None
-        rate = seconds and len(corpus) / seconds
+                matrix = np.empty((len(ids), dimension), np.float32)
+            matrix[filled : filled + len(batch)] = vectors
+            filled += len(batch)
+        seconds = sum(reply.wall_s or 0 for _, reply in batches) or None
+        rate = seconds and len(ids) / seconds
         self._indexing = {"embedding_dim": dimension, "index_time_s": seconds, "documents_per_s": rate}
-        return Index([document.id for document in corpus], matrix)
+        if refused:
+            self._indexing |= {"documents_refused": len(refused), "note": _refusal(refused)}
+        return EmbeddedCorpus(VectorIndex(ids, matrix), dimension, refused)
 
-    def _query(self, evidence: Evidence) -> tuple[Index, Vectors]:
-        index = self._indexed(evidence)
+    def _query_vector(self, evidence: Evidence, corpus: EmbeddedCorpus) -> Vectors:
         try:
-            query = self._read(evidence.replies[0].body, 1, index.vectors.shape[1])
+            return self._read(evidence.replies[0].body, 1, corpus.dimension)
         except ValueError as error:
             raise Ungraded("garbage", f"The reply for the query {error}.") from None
-        return index, query
 
     def prepare_batch(self, attempts: Sequence[Evidence]) -> None:
-        """One query costs a pass over all of the index's memory, and so do hundreds together."""
+        """Rank for all the queries at once: one pass over the index serves hundreds as quickly as it serves one."""
         queries = []
         for evidence in attempts:
             with suppress(Ungraded):
-                queries.append(self._query(evidence)[1])
-            if self._index is None:
+                queries.append(self._query_vector(evidence, self._corpus_of(evidence)))
+            if self._corpus is None:
                 return
-        if queries and self._index:
-            rankings = self._index.search(np.concatenate(queries), self._depth + 1)
-            self._foreseen = {query.tobytes(): ranking for query, ranking in zip(queries, rankings, strict=True)}
+        if queries and self._corpus and self._corpus.index.ids:
+            rankings = self._corpus.index.search(np.concatenate(queries), self._depth + 1)
+            self._rankings = {query.tobytes(): ranking for query, ranking in zip(queries, rankings, strict=True)}
 
     def grade(self, case: EmbeddingsCase, evidence: Evidence) -> Grade:
-        index, query = self._query(evidence)
-        ranking = self._foreseen.get(query.tobytes()) or index.search(query, self._depth + 1)[0]
-        own = case.id if self.options.skip_own_id else None
+        corpus = self._corpus_of(evidence)
+        query, ranking = self._query_vector(evidence, corpus), []
         # A zero vector is near to nothing; its ranking would be the order of the ids.
-        ranking = [name for name in ranking if name != own][: self._depth] if query.any() else []
-        scores = measure(ranking, case.relevant, self.options.k)
-        place = f"at rank {round(1 / scores.reciprocal_rank)}" if scores.reciprocal_rank else "not ranked"
+        if query.any() and corpus.index.ids:
+            nearest = self._rankings.get(query.tobytes()) or corpus.index.search(query, self._depth + 1)[0]
+            own = case.id if self.options.skip_own_id else None
+            ranking = [name for name in nearest if name != own][: self._depth]
+        scores = score_ranking(ranking, case.relevant, self.options.k)
+        rank = f"at rank {round(1 / scores.reciprocal_rank)}" if scores.reciprocal_rank else "not ranked"
         check = CheckOutcome(
-            check="relevant", passed=scores.recall_at_k > 0, detail=f"the first relevant one is {place}"
+            check="relevant", passed=scores.recall_at_k > 0, detail=f"the first relevant one is {rank}"
         )
         retrieved = tuple(ranking[: max(self.options.k, 10)])
-        return grade_of([check], {"retrieved": retrieved, **scores._asdict()}, ", ".join(retrieved[: self.options.k]))
+        grade = grade_of([check], {"retrieved": retrieved, **scores._asdict()}, ", ".join(retrieved[: self.options.k]))
+        refused = {name: corpus.refused[name] for name in case.relevant if name in corpus.refused}
+        if grade.passed or not refused:
+            return grade
+        kind = row_kind(next(iter(refused.values())).kind)
+        return replace(grade, limit=RowError(kind=kind, message=_refusal(refused)))
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
-        self._index, self._foreseen = None, {}  # A fleet's indexes together would fill the controller's memory.
+        self._corpus, self._rankings = None, {}  # All agents' indexes together would fill the controller's memory.
         done = graded(rows, EmbeddingsRow)
         metrics: Metrics = {
             "recall_at_k": mean(row.recall_at_k or 0 for row in done),
@@ -207,6 +241,11 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
         if self.settings.index_time_s is not None:
             metrics["external_index_time_s"] = self.settings.index_time_s
         return metrics
+
+
+def _refusal(refused: Mapping[str, Fault]) -> str:
+    names, cause = brief(", ".join(refused)), brief(next(iter(refused.values())).message, 300)
+    return f"The model would not embed these documents, so no query can find them: {names}. It said: {cause}"
 
 
 def _measure_name(written: str, k: int) -> str:

@@ -15,10 +15,12 @@ from fleet.checks.base import brief
 from fleet.checks.numbers import has_number, is_number
 from fleet.errors import InputError
 from fleet.modalities.base import Grade, Metrics
-from fleet.modalities.from_file import FileModality, grade_of, graded, mean, refuse_a_page
+from fleet.modalities.from_file import FileModality, grade_of, graded, refuse_a_page
 from fleet.modalities.vision import image_part, sample_image
 from fleet.results.config import ModalityName, Profile, Settings
 from fleet.results.rows import CheckOutcome, ImagegenRow, Row
+from fleet.results.stats import mean
+from fleet.results.summary import Measure
 from fleet.suite.assets import decode_image
 from fleet.suite.model import Suite
 from fleet.suite.raw import FileCase, Options
@@ -30,10 +32,10 @@ from fleet.wire.requests import CHAT, HttpRequest, Media
 _ROUTE = "images/generations"
 _SIZE = re.compile(r"\s*([1-9][0-9]{0,3})\s*[xX×]\s*([1-9][0-9]{0,3})\s*")
 _BLANK_DEVIATION = 2
-"""In levels out of 255: above what compression adds to one flat colour."""
+"""The standard deviation, in levels out of 255, under which an image is flat. Compression alone adds less."""
 
 
-class Question(SuiteRecord):
+class ImageQuestion(SuiteRecord):
     question: NonEmptyStr
     expected: NonEmptyStr = "yes"
 
@@ -45,13 +47,13 @@ class Question(SuiteRecord):
         return {"question": given} if isinstance(given, str) else given
 
     @property
-    def closed(self) -> bool:
+    def is_yes_or_no(self) -> bool:
         return self.expected.lower() in ("yes", "no")
 
     def accepts(self, answer: str) -> bool | None:
         """None if the answer cannot be read."""
         words = re.findall(r"\w+", answer.casefold())
-        if self.closed:
+        if self.is_yes_or_no:
             said = {words[0]} if words and words[0] in ("yes", "no") else {"yes", "no"}.intersection(words)
             return said == {self.expected.lower()} if len(said) == 1 else None
         if not words:
@@ -66,7 +68,7 @@ class ImagegenCase(FileCase):
     size: NonEmptyStr | None = None
     steps: Count | None = None
     seed: Annotated[int, Numeric] | None = None
-    questions: Annotated[tuple[Question, ...], BeforeValidator(as_list)] = ()
+    questions: Annotated[tuple[ImageQuestion, ...], BeforeValidator(as_list)] = ()
     min_adherence: Annotated[Amount, Field(le=1)] | None = None
 
     @field_validator("size")
@@ -75,6 +77,11 @@ class ImagegenCase(FileCase):
         if not (match := _SIZE.fullmatch(size)):
             raise ValueError('must be a width and a height, such as "512x512"')
         return f"{match[1]}x{match[2]}"
+
+    @property
+    def asked_questions(self) -> tuple[ImageQuestion, ...]:
+        """The case's own, or else whether the image shows its prompt."""
+        return self.questions or (ImageQuestion(question=f"Does this image show the following? {self.prompt}"),)
 
 
 class ImagegenOptions(Options):
@@ -88,12 +95,11 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
 
     def __init__(self, suite: Suite[ImagegenCase], profile: Profile, settings: Settings, scratch: Path) -> None:
         super().__init__(suite, profile, settings, scratch)
-        self.viewer = settings.vision_model or self.options.vision_model
+        self.vision_model = settings.vision_model or self.options.vision_model
         for case in suite.cases:
-            if case.min_adherence is not None and not (self.viewer and case.questions):
+            if case.min_adherence is not None and not self.vision_model:
                 raise InputError(
-                    f'{suite.path}, case {case.id}: "min_adherence" needs "questions", '
-                    'and the suite\'s "vision_model" or --vision-model.'
+                    f'{suite.path}, case {case.id}: "min_adherence" needs a "vision_model" or --vision-model.'
                 )
 
     @classmethod
@@ -111,24 +117,36 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
         return (HttpRequest(_ROUTE, self._body(case), save=True),)
 
     def graders(self) -> Sequence[HttpRequest]:
-        return (self._ask(sample_image(self.scratch), Question(question="Is this grey?")),) if self.viewer else ()
+        return (
+            (self._ask(sample_image(self.scratch), ImageQuestion(question="Is this grey?")),)
+            if self.vision_model
+            else ()
+        )
 
     def describe(self, case: ImagegenCase) -> Mapping[str, Any]:
         return {"prompt": case.prompt}
 
-    def _ask(self, picture: Media, question: Question) -> HttpRequest:
-        form = "Answer yes or no." if question.closed else "Answer in a few words."
-        content = [image_part(picture), {"type": "text", "text": f"{question.question}\n{form}"}]
-        body = {"messages": [{"role": "user", "content": content}], "temperature": 0, "max_tokens": 512}
-        return HttpRequest(CHAT, body, model=self.viewer)
+    def measures(self) -> Measure:
+        return "quality" if self.vision_model else "valid_output"
+
+    def _ask(self, picture: Media, question: ImageQuestion, again: bool = False) -> HttpRequest:
+        """Asking `again` is firmer, and leaves room for a model that spent its first answer on reasoning."""
+        form = "Answer yes or no." if question.is_yes_or_no else "Answer in a few words."
+        text = f"{question.question}\n{form}" + (" If you are unsure, give the likeliest answer." if again else "")
+        content = [image_part(picture), {"type": "text", "text": text}]
+        body = {
+            "messages": [{"role": "user", "content": content}],
+            "temperature": 0,
+            "max_tokens": 4096 if again else 512,
+        }
+        return HttpRequest(CHAT, body, model=self.vision_model)
 
     def grade(self, case: ImagegenCase, evidence: Evidence) -> Grade:
         content = _image_bytes(evidence)
         try:
             image = decode_image(io.BytesIO(content))
         except ValueError as error:
-            detail = f"the reply {error}" if content else "the reply holds no image"
-            return grade_of([CheckOutcome(check="image", passed=False, detail=detail)], {})
+            return grade_of([CheckOutcome(check="image", passed=False, detail=f"the reply {error}")], {})
         artifact = evidence.keep(content if image.format == "PNG" else _as_png(image), ".png")
         fields: dict[str, Any] = {"width": image.width, "height": image.height, "artifact": artifact}
         blank = _is_blank(image)
@@ -136,22 +154,31 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
         if wanted := _SIZE.fullmatch(str(self._body(case).get("size"))):
             fits = image.size == (int(wanted[1]), int(wanted[2]))
             checks.append(CheckOutcome(check="size", passed=fits, detail=f"it is {image.width}x{image.height}"))
-        if self.viewer and case.questions:
+        if self.vision_model:
             answers = () if blank else self._answers(case, evidence, fields)
-            fields |= {"answers": answers, "adherence": sum(a["passed"] for a in answers) / len(case.questions)}
-            if case.min_adherence is not None:
-                enough = fields["adherence"] >= case.min_adherence
-                checks.append(CheckOutcome(check="min_adherence", passed=enough, detail=f"{fields['adherence']:.2f}"))
+            right, asked = sum(answer["passed"] for answer in answers), len(case.asked_questions)
+            fields |= {"answers": answers, "adherence": right / asked}
+            enough = right / asked >= (1 if case.min_adherence is None else case.min_adherence)
+            if not blank:
+                detail = f"{right} of {asked} answers are as expected"
+                checks.append(CheckOutcome(check="min_adherence", passed=enough, detail=detail))
         return grade_of(checks, fields)
 
     def _answers(self, case: ImagegenCase, evidence: Evidence, fields: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        picture = Media(evidence.folder / fields["artifact"], "image/png")
-        replies = evidence.ask(*(self._ask(picture, question) for question in case.questions))
+        picture, questions = Media(evidence.folder / fields["artifact"], "image/png"), case.asked_questions
+
+        def ask(asked: Sequence[ImageQuestion], again: bool) -> dict[ImageQuestion, str]:
+            replies = evidence.ask(*(self._ask(picture, question, again) for question in asked))
+            return {question: read_answer(reply).text for question, reply in zip(asked, replies, strict=True)}
+
+        texts = ask(questions, again=False)
+        # At temperature 0 the same request would get the same unreadable answer on every resume.
+        if unreadable := [question for question, text in texts.items() if question.accepts(text) is None]:
+            texts |= ask(unreadable, again=True)
         answers = []
-        for question, reply in zip(case.questions, replies, strict=True):
-            text = read_answer(reply).text
-            if (passed := question.accepts(text)) is None:
-                problem = f"{self.viewer} gave no readable answer to {question.question!r}: {brief(text)!r}"
+        for question in questions:
+            if (passed := question.accepts(text := texts[question])) is None:
+                problem = f"{self.vision_model} twice gave no readable answer to {question.question!r}: {brief(text)!r}"
                 raise Ungraded("judge", problem, **fields)
             answers.append(question.model_dump() | {"answer": text, "passed": passed})
         return tuple(answers)
@@ -159,32 +186,32 @@ class ImagegenModality(FileModality[ImagegenCase, ImagegenOptions]):
     def metrics(self, rows: Iterable[Row]) -> Metrics:
         done = graded(rows, ImagegenRow)
         metrics: Metrics = {"seconds_per_image": mean(row.wall_s for row in done if row.artifact)}
-        if self.viewer:
-            asked = {case.id for case in self.suite.cases if case.questions}
-            adherence = mean(row.adherence or 0 for row in done if row.id in asked)
-            metrics |= {"adherence": adherence, "vision_model": self.viewer}
+        if self.vision_model:
+            metrics |= {"adherence": mean(row.adherence or 0 for row in done), "vision_model": self.vision_model}
         return metrics
 
 
 def _image_bytes(evidence: Evidence) -> bytes:
-    """Empty if a well-formed reply has none, as after a safety filter."""
+    """The reply's first image, inline or downloaded. Raises `Ungraded` if there is none."""
     body = evidence.saved(evidence.replies[0]).read_bytes()
     try:
         item: Any = next(iter(json.loads(body)["data"]), {})
-        source = item.get("b64_json") or item.get("url") or ""
+        source: str = (item.get("b64_json") or item.get("url") or "").strip()
         inline = bool(item.get("b64_json")) or not source or source.startswith("data:")
-        encoded = source.rpartition(",")[2]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise Ungraded("garbage", f"The reply is not a list of images: it starts with {body[:120]!r}") from None
     if inline:
         try:
-            return base64.b64decode(encoded + "==")  # Some servers leave the padding out.
+            content = base64.b64decode(source.rpartition(",")[2] + "==")  # Some servers leave the padding out.
         except ValueError:
-            return b""
-    if not source.lower().startswith(("http://", "https://")):
+            return source.encode(errors="replace")  # It then fails as a broken image.
+    elif source.lower().startswith(("http://", "https://")):
+        content = evidence.saved(evidence.ask(HttpRequest(route=source, save=True))[0]).read_bytes()
+        refuse_a_page(content)
+    else:
         raise Ungraded("garbage", f"The reply holds neither an image nor an http(s) URL: {brief(source)!r}")
-    content = evidence.saved(evidence.ask(HttpRequest(route=source, save=True))[0]).read_bytes()
-    refuse_a_page(content)
+    if not content:
+        raise Ungraded("garbage", f"The reply holds no image: it starts with {body[:120]!r}")
     return content
 
 
@@ -195,7 +222,7 @@ def _as_png(image: Image.Image) -> bytes:
 
 
 def _is_blank(image: Image.Image) -> bool:
-    """One flat colour on any background: a shape may be drawn in transparency alone, or hidden by it."""
+    """Whether it is one flat colour over both white and black. Transparency alone can draw a shape, or hide one."""
     layer = image.convert("RGBA")
     views = (Image.alpha_composite(Image.new("RGBA", image.size, ground), layer) for ground in ("white", "black"))
     return all(max(ImageStat.Stat(view).stddev) < _BLANK_DEVIATION for view in views)

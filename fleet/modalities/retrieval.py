@@ -1,4 +1,4 @@
-"""Reading vectors, ranking by cosine, and the measures of a ranking."""
+"""Reading vectors, ranking by cosine, and scoring a ranking."""
 
 import base64
 import math
@@ -44,7 +44,7 @@ def _vector(given: Any) -> Vectors:
     return np.array(given, np.float32)
 
 
-class Index:
+class VectorIndex:
     def __init__(self, ids: Sequence[str], vectors: Vectors) -> None:
         self.ids = ids
         self.vectors = vectors
@@ -65,21 +65,21 @@ class Index:
         # BLAS rounds differently by batch size and position, so it only picks the candidates.
         near = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth] - _ROUNDING)
         exact = np.einsum("ij,j->i", self.vectors[near], query, dtype=np.float64).astype(np.float32)
-        return [self.ids[place] for place in near[np.lexsort((self._tie_order[near], -exact))[:depth]].tolist()]
+        return [self.ids[index] for index in near[np.lexsort((self._tie_order[near], -exact))[:depth]].tolist()]
 
 
-class Measures(NamedTuple):
+class RankingScores(NamedTuple):
     reciprocal_rank: float
     ndcg_at_10: float
     recall_at_k: float
 
 
-def measure(ranking: Sequence[str], relevant: Mapping[str, int], k: int) -> Measures:
+def score_ranking(ranking: Sequence[str], relevant: Mapping[str, int], k: int) -> RankingScores:
     """As trec_eval's recip_rank, ndcg_cut_10 and recall_k: a document's gain is its grade."""
     gains = [relevant.get(document, 0) for document in ranking]
     first = next((rank for rank, gain in enumerate(gains, 1) if gain), math.inf)
     ideal = _discounted(sorted(relevant.values(), reverse=True))
-    return Measures(1 / first, _discounted(gains) / ideal, sum(map(bool, gains[:k])) / len(relevant))
+    return RankingScores(1 / first, _discounted(gains) / ideal, sum(map(bool, gains[:k])) / len(relevant))
 
 
 def _discounted(gains: Sequence[int]) -> float:

@@ -9,7 +9,7 @@ from fleet.modalities import transcripts
 from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded
 from fleet.results.config import ModalityName
-from fleet.results.rows import CheckOutcome, Row, SttRow
+from fleet.results.rows import Row, SttRow
 from fleet.suite import audio
 from fleet.suite.assets import Asset, AudioFile
 from fleet.suite.raw import FileCase, Options
@@ -62,24 +62,21 @@ class SttModality(FileModality[SttCase, Options]):
         return {
             "inputs": (case.audio.in_run,),
             "reference": case.reference,
-            "reference_words": len(transcripts.words_of(case.reference, case.language)),
+            "reference_words": transcripts.word_count(case.reference, case.language),
             "audio_s": upload.seconds,
             "chunks": len(upload.pieces),
         }
 
     def grade(self, case: SttCase, evidence: Evidence) -> Grade:
-        text = " ".join(filter(None, (transcripts.read_transcript(reply, "garbage") for reply in evidence.replies)))
+        text = transcripts.read_transcripts(evidence.replies, "garbage")
         count = transcripts.word_errors(case.reference, text, case.language)
-        passed = count.rate <= case.max_wer and (count.heard > 0 or count.words == 0)
         waits = [reply.wall_s for reply in evidence.replies if reply.wall_s is not None]
         fields = {
-            "wer": count.rate,
+            **count.row_fields(),
             "word_accuracy": max(0.0, 1 - count.rate),
-            "word_errors": count.errors,
             "rtf": sum(waits) / self._upload(case.audio).seconds if len(waits) == len(evidence.replies) else None,
         }
-        detail = f"{count.errors} word errors in {count.words} words"
-        return grade_of([CheckOutcome(check="max_wer", passed=passed, detail=detail)], fields, text)
+        return grade_of([count.check(case.max_wer)], fields, text)
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
         done = graded(rows, SttRow)

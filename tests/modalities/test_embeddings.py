@@ -7,12 +7,13 @@ import pytrec_eval
 
 from fleet.errors import InputError
 from fleet.modalities import load_suite
-from fleet.modalities.retrieval import Index, measure, read_vectors
+from fleet.modalities.retrieval import VectorIndex, read_vectors, score_ranking
 from fleet.results.config import Profile
 from fleet.suite.freeze import freeze
 from fleet.wire.evidence import Ungraded
+from fleet.wire.reply import Fault, Reply
 from tests.support.endpoint import Say, ScriptedEndpoint
-from tests.support.grading import rows_from, send, sit
+from tests.support.grading import Given, rows_from, send, sit
 
 SUITE = {
     "k": 1,
@@ -36,10 +37,10 @@ def test_rankings_and_measures_equal_trec_evals():
         for q, query in enumerate(queries)
     }
     expected = pytrec_eval.RelevanceEvaluator(qrels, {"recip_rank", "ndcg_cut_10", "recall_5"}).evaluate(run)
-    index = Index(ids, vectors)
+    index = VectorIndex(ids, vectors)
     for q, ranking in enumerate(index.search(queries, 100)):
         theirs = [expected[str(q)][name] for name in ("recip_rank", "ndcg_cut_10", "recall_5")]
-        assert list(measure(ranking, qrels[str(q)], 5)) == pytest.approx(theirs)
+        assert list(score_ranking(ranking, qrels[str(q)], 5)) == pytest.approx(theirs)
         assert index.search(queries[q : q + 1], 7) == [ranking[:7]]
 
 
@@ -96,3 +97,32 @@ def test_a_beir_folder(tmp_path):
         (row,) = rows_from(server, modality)
     assert (row.id, row.relevant, row.retrieved, row.ndcg_at_10) == ("q1", ("a",), ("a", "b"), 1)
     assert load_suite(freeze(modality.suite, tmp_path / "frozen").path).sha256 == modality.suite.sha256
+
+
+@pytest.mark.parametrize(
+    ("too_long", "verdicts", "asked_singly", "refused"),
+    [("apple", [False, True], 2, 1), ("sea", [True, True], 1, 1), ("d: ", [False, False], 3, 3)],
+)
+def test_only_the_documents_that_the_model_refuses_are_left_out(tmp_path, too_long, verdicts, asked_singly, refused):
+    cases = [{"query": "red", "relevant": 1}, {"query": "pear", "relevant": 2}]
+    modality, singles = sit(tmp_path, SUITE | {"cases": cases}), []
+
+    def embed(request):
+        if any(too_long in text for text in request.json["input"]):
+            return Reply(status=400, fault=Fault(kind="context_overflow", message="The input is too long."))
+        return send(server, request, tmp_path)
+
+    with ScriptedEndpoint() as server:
+        setup, attempts = list(map(embed, modality.setup())), []
+        for case in modality.suite.cases:
+            attempts.append(Given(*map(embed, modality.requests(case)), folder=tmp_path, setup=setup))
+            attempts[-1].ask_setup = lambda *asked: singles.extend(asked) or list(map(embed, asked))
+        modality.prepare_batch(attempts)
+        grades = list(map(modality.grade, modality.suite.cases, attempts))
+    assert [grade.passed for grade in grades] == verdicts
+    assert [grade.limit and grade.limit.kind for grade in grades] == [
+        None if v else "context_overflow" for v in verdicts
+    ]
+    assert [len(request.json["input"]) for request in singles] == [1] * asked_singly
+    metrics = modality.metrics([])
+    assert metrics["documents_refused"] == refused and "The input is too long." in metrics["note"]

@@ -4,7 +4,7 @@ import io
 import pytest
 from PIL import Image
 
-from fleet.modalities.imagegen import Question
+from fleet.modalities.imagegen import ImageQuestion
 from fleet.wire.evidence import Ungraded
 from tests.support.endpoint import Say, ScriptedEndpoint
 from tests.support.grading import rows_from, sit
@@ -51,9 +51,14 @@ def test_an_image_is_fetched_from_its_url(tmp_path):
     assert (row.passed, row.width, row.height) == (True, 64, 32)
 
 
-@pytest.mark.parametrize("data", [[], [{}], [{"b64_json": None}], [{"b64_json": "a"}]])
-def test_an_empty_answer_is_a_wrong_one(tmp_path, data):
-    with ScriptedEndpoint().script(Say(body={"data": data})) as server:
+@pytest.mark.parametrize("data", [[], None, [{}], [{"b64_json": None}], [{"b64_json": ""}], [{"url": "data:,"}]])
+def test_an_empty_reply_is_an_outage(tmp_path, data):
+    with ScriptedEndpoint().script(Say(body={"data": data})) as server, pytest.raises(Ungraded):
+        rows_from(server, sit(tmp_path, [CASE]))
+
+
+def test_an_image_that_is_not_base64_fails(tmp_path):
+    with ScriptedEndpoint().script(Say(body={"data": [{"b64_json": "a"}]})) as server:
         assert rows_from(server, sit(tmp_path, [CASE]))[0].status == "failed"
 
 
@@ -85,4 +90,30 @@ def test_adherence(tmp_path):
     ],
 )
 def test_reading_the_vision_models_answer(expected, answer, verdict):
-    assert Question(question="?", expected=expected).accepts(answer) is verdict
+    assert ImageQuestion(question="?", expected=expected).accepts(answer) is verdict
+
+
+@pytest.mark.parametrize(("answer", "passed"), [("Yes.", True), ("No, it is noise.", False)])
+def test_a_case_without_questions_is_held_to_its_prompt(tmp_path, answer, passed):
+    modality = sit(tmp_path, [CASE], vision_model="eye")
+    with ScriptedEndpoint(["scripted", "eye"], default=answer) as server:
+        (row,) = rows_from(server, modality)
+    assert "A fox" in server.requests[1].prompt
+    assert (row.passed, row.adherence, modality.measures()) == (passed, passed, "quality")
+    assert sit(tmp_path, [CASE]).measures() == "valid_output"
+
+
+@pytest.mark.parametrize("suite", ["imagegen-basic", "imagegen-quality-rerun"])
+def test_noise_fails_every_shipped_case(tmp_path, suite):
+    with ScriptedEndpoint(["scripted", "eye"]).script("No.", model="eye") as server:
+        server.script(inline(encoded(Image.effect_noise((512, 512), 50))), route="images/generations")
+        rows = rows_from(server, sit(tmp_path, suite, vision_model="eye"))
+    assert [[check.check for check in row.checks if not check.passed] for row in rows] == [["min_adherence"]] * 12
+
+
+def test_an_unreadable_answer_is_asked_for_in_other_words_and_never_guessed(tmp_path):
+    modality = sit(tmp_path, [CASE], vision_model="eye")
+    with ScriptedEndpoint(["scripted", "eye"], default="Hard to say.") as server:
+        with pytest.raises(Ungraded, match="eye twice gave no readable answer"):
+            rows_from(server, modality)
+        assert rows_from(server.script("Yes", when="likeliest"), modality)[0].passed

@@ -20,12 +20,12 @@ def vector(text):
 
 
 def speech(text):
-    """A twentieth of a second of tone for each character, then the text. The header gives no length, as OpenAI's."""
+    """A twentieth of a second of tone for each byte of the text, then the text. Like OpenAI's, it has no length."""
     said = text.encode()
     file = io.BytesIO()
     with wave.open(file, "wb") as sound:
         sound.setparams((1, 2, 16000, 0, "NONE", ""))
-        sound.writeframes(_TONE * len(text) + _MARK + said + b"\0" * (2 + len(said) % 2))
+        sound.writeframes(_TONE * max(len(said), 3) + _MARK + said + b"\0" * (2 + len(said) % 2))
     content = file.getvalue()
     return content[:4] + b"\xff" * 4 + content[8:40] + b"\xff" * 4 + content[44:]
 
