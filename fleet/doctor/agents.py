@@ -10,7 +10,7 @@ from fleet.engine.probe import choose_model, list_models
 from fleet.errors import FleetError, InputError
 from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.runner_client import RunnerClient
-from fleet.sandbox.proxmox.login import LOGIN_S
+from fleet.hosts.ssh_options import LOGIN_S
 from fleet.wire.endpoint import Endpoint
 
 

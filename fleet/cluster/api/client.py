@@ -1,5 +1,6 @@
 """Requests to Proxmox, and waiting on its tasks."""
 
+import logging
 import threading
 import time
 from typing import Any
@@ -12,6 +13,8 @@ from fleet.cluster.api.credentials import Credentials
 from fleet.cluster.api.errors import ProxmoxError, remedy
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost, InputError
+
+_log = logging.getLogger(__name__)
 
 CONNECT_S = 4
 READ_S = 8  # A refused token is answered only after 3 s.
@@ -41,9 +44,12 @@ class Proxmox:
 
     def write(self, method: str, path: str, params: dict[str, Any], give_up: threading.Event | None) -> None:
         """Send a write once and wait for its task, unless `give_up` is set. Only the guard calls this."""
+        started = time.monotonic()
+        _log.debug("%s /%s with %s", method.upper(), path, ", ".join(params) or "no parameters")
         answer = self._request(method, path, params)
         if isinstance(answer, str) and answer.startswith("UPID:"):
             self._wait_for_task(answer, give_up)
+            _log.debug("Task %s took %.1f s", answer, time.monotonic() - started)
 
     def _wait_for_task(self, upid: str, give_up: threading.Event | None) -> None:
         fields = upid.split(":")
@@ -113,6 +119,7 @@ class Proxmox:
 
     def _error(self, what: str, status: int | None, reason: str) -> ProxmoxError:
         reason = reason.replace(self.credentials.secret, "[secret]").strip().rstrip(".")[:500]
+        _log.debug("%s: %s", what, reason)
         return ProxmoxError(f"{what}: {reason}. {remedy(status, reason)}", status, reason)
 
 

@@ -1,5 +1,6 @@
 """Waiting until a sandbox really answers, and making sure that it is the sandbox that does."""
 
+import logging
 import re
 import time
 from collections.abc import Callable
@@ -11,14 +12,15 @@ from fleet.cluster.guests import ContainerConfig, Guest
 from fleet.cluster.waiting import polls
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed, Connection
+from fleet.hosts.ssh_options import LOGIN_S
 from fleet.sandbox.proxmox import host_keys
 from fleet.sandbox.proxmox.declaration import SandboxDeclaration
 
 if TYPE_CHECKING:
     from fleet.cluster.api.client import Proxmox
 
-LOGIN_S = 60.0
-"""The longest that one login may take. In a container without nesting, systemd can delay each by 25 s."""
+_log = logging.getLogger(__name__)
+
 DHCP_S = 10.0
 """How long to wait for DHCP and systemd's services, where there is a way in without them."""
 MAX_REFUSALS = 3
@@ -56,6 +58,7 @@ class Login:
                 answer = self._link.run(command, timeout=LOGIN_S)
             except HostLost as error:
                 last = self._explain(str(error).rstrip("."), address, is_made(guest.vmid, config))
+                _log.debug("Login to sandbox %s failed: %s", guest.vmid, error)
                 refusals += "refused the login" in last or "host key" in last  # Waiting will not fix these.
                 if refusals == MAX_REFUSALS or error.final:
                     break

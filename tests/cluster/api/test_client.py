@@ -81,11 +81,13 @@ def test_a_refused_token_is_bad_input_and_is_tried_once(proxmox, monkeypatch):
     assert len(proxmox.requests) == 1
 
 
-def test_an_echoed_secret_is_hidden(proxmox):
+def test_an_echoed_secret_is_hidden(proxmox, caplog):
+    caplog.set_level("DEBUG", "fleet")
     proxmox.inject("error", "version", status=500, message=f"bad header {proxmox.secret}")
     with pytest.raises(OutageError, match=r"bad header \[secret\]") as caught:
         connect().get("version")
     assert proxmox.secret not in "".join(traceback.format_exception(caught.value))
+    assert "GET /version with 500: bad header [secret]" in caplog.text
 
 
 def test_a_read_is_tried_again_and_garbage_is_never_taken_for_data(proxmox):
