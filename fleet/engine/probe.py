@@ -74,17 +74,34 @@ def list_models(
 
 
 def choose_model(asked: str | None, listed: Sequence[str], endpoint: Endpoint) -> str:
-    """llama-server answers to any name, so a name has to be on the list."""
-    offered = f"It has: {', '.join(listed[:40])}{', ...' if len(listed) > 40 else ''}."
-    if asked is None:
-        if len(listed) == 1 and "*" not in listed[0]:
-            return listed[0]
-        found = offered if listed else "It lists none; is the URL right?"
-        raise InputError(f"Name a model of {endpoint.url} with --model or fleet_model. {found}")
-    known = (name in (asked, f"{asked}:latest") or ("*" in name and fnmatchcase(asked, name)) for name in listed)
-    if listed and not any(known):
-        raise InputError(f"{endpoint.url} has no model {asked!r}. {offered} Check --model or fleet_model.")
-    return asked
+    """The model to ask for: the one that was named, or else the endpoint's only one."""
+    if asked is not None:
+        return require_listed(asked, listed, endpoint)
+    if len(listed) == 1 and "*" not in listed[0]:
+        return listed[0]
+    found = _offered(listed) if listed else "It lists none; is the URL right?"
+    raise InputError(f"Name a model of {endpoint.url} with --model or fleet_model. {found}")
+
+
+def require_listed(model: str, listed: Sequence[str], endpoint: Endpoint) -> str:
+    """Raises `InputError` unless the endpoint's list has the model. For callers that may not ask the model itself."""
+    if not is_listed(model, listed):
+        raise _no_such_model(model, listed, endpoint)
+    return model
+
+
+def is_listed(model: str, listed: Sequence[str]) -> bool:
+    """True also where the endpoint has no list. A server may know aliases that it does not list."""
+    known = (name in (model, f"{model}:latest") or ("*" in name and fnmatchcase(model, name)) for name in listed)
+    return not listed or any(known)
+
+
+def _no_such_model(model: str, listed: Sequence[str], endpoint: Endpoint) -> InputError:
+    return InputError(f"{endpoint.url} has no model {model!r}. {_offered(listed)} Check --model or fleet_model.")
+
+
+def _offered(listed: Sequence[str]) -> str:
+    return f"It has: {', '.join(listed[:40])}{', ...' if len(listed) > 40 else ''}."
 
 
 def warm_up(

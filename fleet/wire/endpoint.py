@@ -1,15 +1,18 @@
 """An OpenAI-compatible endpoint: its address, its credentials and what it has been found to accept."""
 
 import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
+from agent_runner.secrets import forms
 from fleet.errors import InputError
 from fleet.wire.requests import CHAT
 
 _ROUTES = ("/chat/completions", "/completions", "/embeddings", "/models")
+_KEY_PREFIX = re.compile(r"[A-Za-z]{2,6}[-_](?:[a-z]{2,7}-)?(?=.{12})")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,24 @@ class Endpoint:
     key: str | None = field(default=None, repr=False)
     secrets: tuple[str, ...] = field(default=(), repr=False)
     dialect: Dialect = Dialect()
+    public: tuple[str, ...] = field(default=(), repr=False)
+    """The secrets that a suite spells out."""
+
+    def for_other_model(self) -> "Endpoint":
+        """This endpoint with only what is true of the server, whichever model is asked."""
+        return replace(self, dialect=Dialect(litellm=self.dialect.litellm, llama_cpp=self.dialect.llama_cpp))
+
+    def with_public_text(self, texts: Iterable[str]) -> "Endpoint":
+        """This endpoint, masking in answers nothing that the suites' `texts` spell out, since a check may look for it.
+
+        That is a whole secret, or a key's prefix such as `sk-`.
+        """
+        if not self.secrets:
+            return self
+        text = "\n".join(texts).lower()
+        public = [secret for secret in self.secrets if any(form.lower() in text for form in forms([secret]))]
+        secrets = [secret if secret in public else _without_public_prefix(secret, text) for secret in self.secrets]
+        return replace(self, secrets=tuple(secrets), public=(*self.public, *public))
 
     def body(self, route: str, fields: Mapping[str, Any], model: str | None, stream: bool) -> dict[str, Any]:
         """A JSON request as this endpoint must get it for the reply to be the named model's own, fresh work."""
@@ -58,6 +79,15 @@ class Endpoint:
         """What the runner needs in order to call it. This holds secrets: it travels on standard input only."""
         expected = {"models": self.dialect.model_names, "deployment": self.dialect.deployment}
         return {"url": self.url, "authorization": self.authorization, "query": self.query, "key": self.key, **expected}
+
+
+def _without_public_prefix(secret: str, text: str) -> str:
+    found = _KEY_PREFIX.match(secret)
+    for length in range(found.end() if found else 0, 2, -1):
+        prefix = secret[:length].lower()
+        if prefix[-1] in "-_" and re.search(re.escape(prefix) + "(?![a-z0-9])", text):
+            return secret[length:]
+    return secret
 
 
 def parse_endpoint(text: str, key: str | None = None) -> Endpoint:

@@ -168,7 +168,8 @@ class ScriptedEndpoint(ThreadingTCPServer):
         if request.route == "chat/completions":
             if say.content is None and not (say.tool_calls or say.reasoning_content or say.finish_reason):
                 usual = (known and known.chat(request, accuracy)) or Say(self.default)
-                return replace(say, content=usual.content, tool_calls=usual.tool_calls)
+                said = ("content", "tool_calls", "reasoning_content", "finish_reason")
+                return replace(say, **{name: getattr(usual, name) for name in said})
             return say
         if request.route == "embeddings":
             vector = (lambda text: known.vector(text, accuracy)) if known else media.vector
