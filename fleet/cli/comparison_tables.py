@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from fleet.analysis.gate.verdict import Part, Verdict
+from fleet.analysis.gate.verdict import PartResult, Verdict
 from fleet.analysis.wording import counted
-from fleet.experiment.series import Step
+from fleet.experiment.series import SeriesEntry
 from fleet.report import formats
 from fleet.report.comparisons import differences_table, disagreements_table
 from fleet.report.formats import UNKNOWN
@@ -68,7 +68,7 @@ def _sides_table(verdict: Verdict) -> Table | None:
 def _parts_table(verdict: Verdict) -> Table | None:
     if verdict.mean_reward_delta is None:
         return None
-    parts: tuple[Verdict | Part, ...] = (verdict, *verdict.parts)
+    parts: tuple[Verdict | PartResult, ...] = (verdict, *verdict.parts)
     columns = make_columns(
         parts,
         {
@@ -83,7 +83,7 @@ def _parts_table(verdict: Verdict) -> Table | None:
     return make_table("Difference", map(RowHeader, names), columns)
 
 
-def series_table(steps: Sequence[Step]) -> Table:
+def series_table(steps: Sequence[SeriesEntry]) -> Table:
     """A series of experiments, in order."""
     columns = make_columns(
         steps,

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from fleet.analysis.ranking import rank_agents
 from fleet.analysis.wording import counted, some
 from fleet.modalities.quality import GRADER_OPTIONS
 from fleet.report import formats
@@ -54,18 +55,13 @@ class Remark(NamedTuple):
 
 
 def entries_of(summary: Summary) -> list[LeaderboardEntry]:
-    """A run's agents in the order of a comparison, without reading its rows. Shards get no rank: their cases differ."""
+    """A run's agents from its summary, best first."""
 
-    def merit(host: HostSummary) -> tuple[float, float]:
-        return (0, 0) if summary.settings.shard else (-round(host.mean_reward or 0, 12), -host.pass_rate)
-
-    hosts = sorted(summary.hosts, key=lambda host: (host.status != "complete", merit(host)))
-    merits = [merit(host) for host in hosts if host.status == "complete"]
     return [
         LeaderboardEntry(
             name=host.agent,
             hosts=(host,),
-            rank=merits.index(merit(host)) + 1 if host.status == "complete" and not summary.settings.shard else None,
+            rank=rank,
             complete=host.status == "complete",
             passed=host.passed,
             attempts=host.total_tests,
@@ -76,7 +72,7 @@ def entries_of(summary: Summary) -> list[LeaderboardEntry]:
             ttft_s=host.ttft_s,
             metrics=host.metrics,
         )
-        for host in hosts
+        for host, rank in rank_agents(summary)
     ]
 
 

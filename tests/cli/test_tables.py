@@ -1,9 +1,12 @@
 import pytest
 
 from fleet.analysis.compare.build import compare
+from fleet.cli.outcome import exit_code
 from fleet.cli.tables import show_run
+from fleet.errors import InputError
 from fleet.report.leaderboard import entries_of
 from fleet.results.config import Settings
+from tests.support.reports import run_with_each_failure, valid_output_run
 from tests.support.runs import make_row, make_run, run_of
 
 
@@ -91,3 +94,17 @@ def test_a_name_is_not_broken_to_make_room_for_a_metric(shown):
     name = "local-1/qwen3-coder-30b"
     text = shown(make_run({name: "10"}, hosts={name: {"metrics": {"wer": 0.1, "word_accuracy": 0.9}}}))
     assert text.count(name) == 2
+
+
+def test_cut_off_and_badly_formatted_answers_have_columns(shown):
+    assert ["a", "1/5", "20.0%", "4–62", "2", "1"] in [line[:6] for line in words(shown(run_with_each_failure()))]
+    assert "Cut" not in shown(make_run({"a": "10"}))
+
+
+def test_valid_output_is_not_shown_or_enforced_as_a_pass_rate(shown):
+    run = valid_output_run("11")
+    text = shown(run)
+    assert "Valid" in text and "--stt-model" in text and "pass" not in text.lower()
+    assert exit_code([run], None) == 0
+    with pytest.raises(InputError, match=r"--fail-under.*--stt-model"):
+        exit_code([run], 50)

@@ -10,7 +10,7 @@ from fleet.analysis.reviews import add_review
 from fleet.results.config import Settings
 from fleet.results.rows import CheckOutcome, RowError
 from fleet.results.summary import Wave
-from tests.support.reports import HOSTILE, put, sample_run
+from tests.support.reports import HOSTILE, put, run_with_each_failure, sample_run, valid_output_run
 from tests.support.runs import make_row, make_run, run_of
 
 
@@ -29,11 +29,11 @@ def open_case(page, case):
 
 def test_the_leaderboard_ranks_complete_agents_and_draws_their_intervals(view):
     page = view(make_run({"lost": "1111e", "weak": "10000", "good": "11110"}, hosts={"lost": {"problem": "No route."}}))
-    board = page.get_by_role("region", name="Leaderboard")
-    assert texts(board, "tbody b") == ["good", "weak", "lost"]
-    assert texts(board, ".rank") == ["1", "2", "–"]
-    assert texts(board, ".strong") == ["80.0%", "20.0%", "incomplete"]
-    ends = board.locator(".range").evaluate_all(
+    leaderboard = page.get_by_role("region", name="Leaderboard")
+    assert texts(leaderboard, "tbody b") == ["good", "weak", "lost"]
+    assert texts(leaderboard, ".rank") == ["1", "2", "–"]
+    assert texts(leaderboard, ".strong") == ["80.0%", "20.0%", "incomplete"]
+    ends = leaderboard.locator(".range").evaluate_all(
         "all => all.map(l => [l.x1, l.x2].map(x => x.baseVal.valueInSpecifiedUnits))"
     )
     assert ends == [pytest.approx([37.55, 96.38], abs=0.01), pytest.approx([3.62, 62.45], abs=0.01)]
@@ -196,7 +196,7 @@ def test_charts_hold_every_timed_attempt_and_wave(view, tmp_path):
     assert texts(page, "#latency-1 .aside") != slow
 
 
-def test_different_suites_get_chapters_and_shards_one_column(view):
+def test_different_suites_get_sections_and_shards_one_column(view):
     rows = [make_row("a", "x", "1"), make_row("b", "y", "0")]
     sharded = run_of(rows, suite="other.json", suite_sha256="6" * 64, settings=Settings(shard=True))
     page = view(make_run({"a": "1"}), sharded)
@@ -229,3 +229,36 @@ def test_a_code_check_is_shown_as_code_without_its_unused_settings(view):
     code = {"language": "python", "exec": "assert f(1)\nassert f(2)\n", "expected_stdout": None}
     dialog = open_case(view(make_run({"a": "0"}, row={"code": code})), "case-0")
     assert texts(dialog, ".question pre.code") == ["language python\nexec \nassert f(1)\nassert f(2)\n"]
+
+
+def test_cut_off_and_badly_formatted_answers_are_named_and_can_be_listed(view):
+    page = view(run_with_each_failure())
+    labels = page.locator("button.cell").evaluate_all("all => all.map(cell => cell.title.split(': ')[1])")
+    assert labels == ["Passed", "Failed", "Cut off", "Cut off", "Bad format"]
+    page.locator(".switcher button", has_text="Cut off").click()
+    assert listed(page) == ["case-2", "case-3"]
+    assert texts(open_case(page, "case-2"), "article .pill") == ["✕ Cut off"]
+
+
+def test_valid_output_is_never_called_a_pass_rate(view):
+    page = view(valid_output_run())
+    assert texts(page, ".legend .pill") == ["✓ Valid output", "✕ Invalid output"]
+    assert texts(page, ".strong") == ["50.0%"]
+    assert "pass" not in page.locator("main").inner_text().lower()
+
+
+def test_a_case_shows_the_expected_and_the_stated_answer(view):
+    call = {"name": "ping", "arguments": {"host": "a.example"}}
+    fields = [
+        {"answer": ["Tokyo"], "choices": ["Kyoto"], "stated_answer": "Kyoto"},
+        {"expected_tool_calls": [call, call], "ordered": True},
+        {"expected_tool_calls": []},
+    ]
+    dialog = open_case(page := view(make_run({"a": "000"}, row=lambda _, case: fields[case])), "case-0")
+    assert texts(dialog, ".literals code") == ["Tokyo", "Kyoto"]
+    assert texts(dialog, ".stated") == ["Stated answer: Kyoto"]
+    page.keyboard.press("ArrowRight")
+    assert texts(dialog, ".question h5") == ["Tool calls, in this order"]
+    assert texts(dialog, ".question pre.code") == ['name ping\narguments {"host":"a.example"}\n'] * 2
+    page.keyboard.press("ArrowRight")
+    assert texts(dialog, ".question h5") == ["No tool call"]

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from fleet.analysis.reviews import add_review
 from fleet.report import junit, markdown, spreadsheet
-from tests.support.reports import HOSTILE
+from tests.support.reports import HOSTILE, run_with_each_failure, valid_output_run
 from tests.support.runs import make_row, make_run, run_of
 
 
@@ -81,3 +81,26 @@ def test_any_name_reads_back_from_markdown_as_itself():
         lines = ["".join(child.content for child in children) for children in inline]
         assert lines[0] == name and lines.count(name) == 6, name
         assert any(line.startswith(f"{name} and other have one profile") for line in lines), name
+
+
+def test_exports_count_cut_off_and_badly_formatted_answers_apart():
+    run = run_with_each_failure()
+    assert [record["outcome"] for record in records(run)] == ["passed", "wrong", "truncated", "truncated", "format"]
+    [suite] = ElementTree.fromstring(b"".join(junit.export([run])))
+    assert {p.get("name"): p.get("value") for p in suite.iter("property")} == {"truncated": "2", "misformatted": "1"}
+    assert [failure.get("type") for failure in suite.iter("failure")][1:] == ["truncated", "truncated", "format"]
+    text = b"".join(markdown.export([run])).decode()
+    assert "| 95% CI | Cut off | Bad format |" in text and "| a | 1/5 | 20.0% | 4–62 | 2 | 1 |" in text
+
+
+def test_exports_never_call_valid_output_a_pass_rate():
+    run = valid_output_run()
+    assert [(record["outcome"], record["measures"]) for record in records(run)] == [
+        ("valid output", "valid_output"),
+        ("invalid output", "valid_output"),
+    ]
+    [suite] = ElementTree.fromstring(b"".join(junit.export([run])))
+    assert suite.find("*/property").attrib == {"name": "measures", "value": "valid_output"}
+    assert suite.find("testcase").get("name") == "case-0 gives valid output"
+    text = b"".join(markdown.export([run])).decode()
+    assert "| Valid | Valid output |" in text and "pass rate" not in text.lower()

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from PIL import Image, ImageDraw
 
-from fleet.results.rows import CheckOutcome
+from fleet.results.rows import CheckOutcome, RowError
 from fleet.results.summary import Wave
 from tests.support.runs import make_run
 
@@ -22,7 +22,7 @@ TRAJECTORY = {
     "schema_version": "ATIF-v1.8",
     "agent": {"name": "shell", "version": "1"},
     "steps": [
-        {"step_id": 1, "source": "user", "message": "Mend the service's configuration."},
+        {"step_id": 1, "source": "user", "message": "Fix the service's configuration."},
         {
             "step_id": 2,
             "source": "agent",
@@ -128,3 +128,17 @@ def sample_run(modality, folder, answers=ANSWERS, **summary):
         for kind, start, end in (("warm-up", 0, 2), ("cases", 2, 9))
     ]
     return replace(make_run(answers, row=fields, modality=modality, waves=waves, **summary), folder=folder)
+
+
+def run_with_each_failure():
+    """One agent with a right answer, a wrong one, two that are cut off and one that is badly formatted."""
+    kinds = {2: "truncated", 3: "truncated", 4: "format"}
+
+    def fields(_, index):
+        return {"error": RowError(kind=kinds[index], message="It is not simply wrong.")} if index in kinds else {}
+
+    return make_run({"a": "10000"}, row=fields)
+
+
+def valid_output_run(answers="10"):
+    return make_run({"a": answers}, modality="tts", measures="valid_output")
