@@ -57,6 +57,7 @@ def spoken_words(text: str, language: str) -> list[str]:
     if language == "en":
         # Whisper's normaliser drops punctuation before it reads numbers, so "twelve, fourteen" would become 1214.
         text = _PAUSE.sub(f" {_PAUSE_WORD} ", text)
+        text = re.sub(r"\d{100}", rf"\g<0> {_PAUSE_WORD} ", text)  # It also crashes on thousands of digits in a row.
     else:
         text = re.sub(r"(?<=\d)[.,](?=\d)", _DECIMAL_MARK, text)
     words = _UNSPACED.sub(r" \g<0> ", _normaliser(language == "en")(text)).split()

@@ -58,7 +58,8 @@ def _align(reference: str, transcript: str, language: str) -> WordErrors:
     import jiwer
 
     wanted, heard = spoken_words(reference, language), spoken_words(transcript, language)
-    in_digits = set(re.findall(r"\d+", f"{reference} {transcript}"))
+    numbers = re.findall(r"\d+(?:[-:]\d+)*", f"{reference} {transcript}")
+    in_digits = set(numbers) - {re.sub("[-:]", "", number) for number in numbers if not number.isdecimal()}
     (chunks,) = jiwer.process_words(" ".join(wanted), " ".join(heard)).alignments
     errors = 0
     for equal, group in groupby(chunks, lambda chunk: chunk.type == "equal"):
@@ -75,8 +76,8 @@ def _align(reference: str, transcript: str, language: str) -> WordErrors:
 def _same_digits(ours: Sequence[str], theirs: Sequence[str], in_digits: Collection[str]) -> bool:
     """Whether two runs of numbers differ only in grouping that speech does not show.
 
-    "Twelve fourteen" is normalised to 1214, and still matches "12, 14". So does "four, eight" match "48".
-    A number that was written in digits, and so is in `in_digits`, matches no other grouping.
+    "Twelve fourteen" is normalised to 1214, and still matches "12, 14". "Four, eight" matches "48", and "9:45" "945".
+    Any other number that was written in digits is in `in_digits`, and is not split to make a match.
     """
     joined, split = sorted((["1" if word == "one" else word for word in words] for words in (ours, theirs)), key=len)
     digits = "".join(joined)

@@ -58,6 +58,8 @@ def decoded(content):
         ("Rooms twelve, fourteen and twenty.", "Rooms 1214 and 20.", "en", 2 / 5),
         ("The code is four, eight, two, one.", "The code is 4821.", "en", 0),
         ("two thousand, five hundred", "2,500", "en", 0),
+        ("We met at 9:45.", "We met at 945.", "en", 0),
+        pytest.param("one", "7" * 5000, "en", 50, id="a runaway number"),
         ("three point five", "3.5", "en", 0),
         ("It is 3.400", "It is 3400", "en", 1 / 3),
         # Marks that writers may leave out, and marks that they may not.
