@@ -6,7 +6,7 @@ import shlex
 from fleet.agents.profile import profile_of
 from fleet.cluster.discovery import Host
 from fleet.doctor.checklist import Checklist
-from fleet.engine.probe import choose_model, list_models
+from fleet.engine.probe import choose_model, list_models, require_listed
 from fleet.errors import FleetError, InputError
 from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.runner_client import RunnerClient
@@ -66,6 +66,9 @@ def _check_endpoint(checklist: Checklist, runner: RunnerClient, endpoint: Endpoi
         listed.extend(list_models(runner, endpoint))
         return f"{endpoint.url} answers"
 
+    def find_model() -> str:
+        return f"{require_listed(choose_model(model, listed, endpoint), listed, endpoint)} is listed"
+
     if not checklist.passes("endpoint", reach):
         return
     if model is None and len(listed) > 1:
@@ -73,4 +76,4 @@ def _check_endpoint(checklist: Checklist, runner: RunnerClient, endpoint: Endpoi
     elif model and not listed:
         checklist.add("model", "note", f"the endpoint lists no models, so {model} was not checked")
     else:
-        checklist.passes("model", lambda: f"{choose_model(model, listed, endpoint)} is listed")
+        checklist.passes("model", find_model)
