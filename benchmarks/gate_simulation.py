@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from fleet.analysis.gate.decision import Checks, GateInput
+from fleet.analysis.gate.decision import ExternalChecks, GateInput
 from fleet.analysis.gate.evaluate import gate
 from fleet.results.rows import Row
 from tests.support.runs import case_id, make_row, make_run, save_run
@@ -73,7 +73,7 @@ def simulate(world: World, trials: int) -> Counter[str]:
                 for mark in ["1" if rng.random() < chance else "t" if rng.random() < world.timeouts else "0"]
             ]
             sides.append(replace(shell, rows=rows))
-        decision = GateInput(sides[:1], sides[1:]).decide(Checks()).decision
+        decision = GateInput(sides[:1], sides[1:]).decide(ExternalChecks()).decision
         if trial == 0:
             with tempfile.TemporaryDirectory() as out:
                 assert gate(save_run(sides[0], out), save_run(sides[1], out)).decision == decision

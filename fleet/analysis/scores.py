@@ -1,7 +1,7 @@
 """One pass over a run's rows, keeping only the figures that comparing needs."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from sys import intern
@@ -180,8 +180,3 @@ def pool(agents: Sequence[Scores]) -> Scores:
             into.timed += case.timed
             into.wall_s += case.wall_s
     return whole
-
-
-def mean(values: Iterable[float]) -> float | None:
-    listed = list(values)
-    return sum(listed) / len(listed) if listed else None

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from statistics import NormalDist
+from typing import NamedTuple
 
 ALPHA = 0.05
 POWER = 0.8
@@ -20,6 +21,8 @@ _COARSEST_GRID = 256
 _ENUMERATED = 8
 _COUNTING_BUDGET = 50_000_000
 """Bit operations: a few milliseconds."""
+_CONVOLUTION_BUDGET = 100_000
+"""Multiplications: a few tens of milliseconds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Paired:
     losses: int
     mean: float
     mean_square: float
+    interval: tuple[float, float]
+    """95%, of the mean."""
     p_higher: float
     p_lower: float
 
@@ -40,36 +45,30 @@ class Paired:
 
     @property
     def least_p(self) -> float:
-        """The one-sided p-value if every difference had pointed the same way."""
+        """The smallest one-sided p-value possible: the one if every difference had the same sign."""
         return 0.5 ** (self.gains + self.losses)
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Student's 95% interval of the mean."""
-        spread = self.mean_square - self.mean**2
-        if self.cases > 1 and spread > 1e-9 * self.mean_square:
-            half = student_975(self.cases - 1) * math.sqrt(spread / (self.cases - 1))
-            low, high = self.mean - half, self.mean + half
-            return (max(low, -1.0), min(high, 1.0)) if self.mean_square <= 1 else (low, high)
-        # Cases that all agree do not prove that every case would: allow for the share that may have gone unseen.
-        unseen = 1 - ALPHA ** (1 / self.cases) if self.cases else 1.0
-        scale = max(1.0, abs(self.mean))
-        return self.mean - unseen * (scale + self.mean), self.mean + unseen * (scale - self.mean)
+    def detectable(self, level: float = ALPHA) -> float:
+        """The smallest true difference that a one-sided test at `level` finds four times in five, or 1 if none."""
+        low, high = 0.0, 1.0
+        for _ in range(20):
+            effect = (low + high) / 2
+            low, high = (low, effect) if self.cases_to_show(effect, level) <= self.cases else (effect, high)
+        return high
 
-    def detectable(self) -> float:
-        """The smallest true difference that this many cases would show four times in five."""
-        if not self.cases:
-            return 1.0
-        # However quiet the data, the exact test needs five cases to flip, which 6.7 expected flips give at this power.
-        return min(1.0, max(_reach() * math.sqrt(self.mean_square / self.cases), 6.7 / self.cases))
+    def cases_to_show(self, effect: float, level: float = ALPHA) -> int:
+        """How many cases like these a one-sided test at `level` needs to find `effect` four times in five.
 
-    def cases_to_show(self, effect: float) -> int:
-        """How many cases like these would show a true difference of `effect` four times in five."""
-        return math.ceil(max(_reach() ** 2 * self.mean_square / effect**2, 6.7 / abs(effect)))
-
-
-def _reach() -> float:
-    return _NORMAL.inv_cdf(1 - ALPHA) + _NORMAL.inv_cdf(POWER)
+        This is the sample size of McNemar's test (Connor 1987), with a continuity correction that grows from one case
+        to two as more cases differ. Any part of `effect` beyond the difference seen is taken to come from further
+        cases that flip, which is the noisiest way for it to arise.
+        """
+        square = min(max(1.0, self.mean_square), self.mean_square + max(0.0, effect - abs(self.mean)))
+        noise = _NORMAL.inv_cdf(1 - level) * math.sqrt(square)
+        noise += _NORMAL.inv_cdf(POWER) * math.sqrt(max(0.0, square - effect**2))
+        correction = 1 + min(1.0, square)
+        # Solves effect * n = noise * sqrt(n) + correction for n.
+        return math.ceil(((noise + math.sqrt(noise**2 + 4 * effect * correction)) / (2 * effect)) ** 2)
 
 
 def paired(differences: Iterable[float]) -> Paired:
@@ -79,15 +78,38 @@ def paired(differences: Iterable[float]) -> Paired:
         counts[round(value, _DIGITS)] += count
     cases = counts.total()
     del counts[0]
+    sums = [math.fsum(value**power * count for value, count in counts.items()) for power in (1, 2, 3)]
+    limit = max([1.0, *map(abs, counts)])
     gains = sum(count for value, count in counts.items() if value > 0)
     return Paired(
         cases,
         gains,
         counts.total() - gains,
-        math.fsum(value * count for value, count in counts.items()) / (cases or 1),
-        math.fsum(value * value * count for value, count in counts.items()) / (cases or 1),
+        sums[0] / (cases or 1),
+        sums[1] / (cases or 1),
+        (_bound(cases, sums, -limit), _bound(cases, sums, limit)),
         *_tails(counts),
     )
+
+
+def _bound(cases: int, sums: Sequence[float], extreme: float) -> float:
+    """One end of the mean's 95% interval, from the sums of the differences, of their squares and of their cubes.
+
+    This is Gaffke's bound for a bounded mean (Learned-Miller and Thomas 2019, arXiv:1905.06208): add one case at
+    `extreme`, weight the cases at random, and take a percentile of the weighted mean. Student's interval is too narrow
+    when few cases differ; this one allows for a large difference that the suite happened to miss. The paper samples
+    the weights. Here the percentile comes from their first three moments (Cornish-Fisher), so it needs no seed.
+    """
+    size = cases + 1
+    mean, square, cube = ((total + extreme**power) / size for power, total in enumerate(sums, 1))
+    spread = square - mean**2
+    if spread < 1e-12 * square:
+        return extreme
+    deviation = math.sqrt(spread / (size + 1))
+    third_moment = 2 * (cube - 3 * mean * square + 2 * mean**3) / ((size + 1) * (size + 2))
+    z = math.copysign(_NORMAL.inv_cdf(1 - ALPHA / 2), extreme)
+    bound = mean + z * deviation + (z * z - 1) / 6 * third_moment / deviation**2
+    return max(-abs(extreme), min(abs(extreme), bound))
 
 
 def _tails(counts: Mapping[float, int]) -> tuple[float, float]:
@@ -110,7 +132,7 @@ def _tails(counts: Mapping[float, int]) -> tuple[float, float]:
 
 
 def _approximate_tails(counts: Mapping[float, int], continuity: float) -> tuple[float, float]:
-    """For many differences. The largest get every sign in turn, since a few may outweigh the rest, which are normal."""
+    """For many differences. The few largest may dominate, so their signs are enumerated; the rest sum to a normal."""
     sizes = sorted(map(abs, Counter(counts).elements()), reverse=True)
     gaps = [math.fsum(value * count for value, count in counts.items())]
     for size in sizes[:_ENUMERATED]:
@@ -121,7 +143,7 @@ def _approximate_tails(counts: Mapping[float, int], continuity: float) -> tuple[
 
 
 def _own_grid(sizes: Iterable[float], largest: float) -> int | None:
-    """Into how many steps `largest` must be cut for every size to be whole, as with means of repeats."""
+    """The fewest steps into which `largest` can be cut so that every size is a whole number of steps, if few do."""
     grid = 1
     for size in sizes:
         ratio = Fraction(size / largest).limit_denominator(1000)
@@ -132,7 +154,7 @@ def _own_grid(sizes: Iterable[float], largest: float) -> int | None:
 
 
 def _counted_tails(steps: Counter[int]) -> tuple[float, float]:
-    """Count all sign patterns: the product of (1 + x^size), with its coefficients side by side in one integer."""
+    """Count all sign patterns, by expanding the product of (1 + x^size). Its coefficients are packed in one integer."""
     flips = steps.total()
     width = flips + 1
     product = 1
@@ -141,7 +163,7 @@ def _counted_tails(steps: Counter[int]) -> tuple[float, float]:
     seen = sum(step * count for step, count in steps.items() if step > 0)
     digit = (1 << width) - 1
     upper = product >> (seen * width)
-    at_least = upper % digit  # The sum of its digits, as in casting out nines.
+    at_least = upper % digit  # A number modulo (base - 1) is the sum of its digits.
     return at_least / (1 << flips), ((1 << flips) - at_least + (upper & digit)) / (1 << flips)
 
 
@@ -159,36 +181,12 @@ def _binomial_tail(heads: int, tosses: int) -> float:
     return total
 
 
-def student_975(freedom: int) -> float:
-    """The 97.5th percentile of Student's t: Abramowitz and Stegun 26.7.5, or 26.7.3 and 26.7.4 solved by bisection."""
-    if freedom > 30:
-        z = _NORMAL.inv_cdf(0.975)
-        terms = (
-            (z**3 + z) / 4,
-            (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-            (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-            (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-        )
-        return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
-    odd = freedom % 2
-    low, high = 0.0, math.pi / 2
-    for _ in range(45):
-        angle = (low + high) / 2
-        term, series = math.sin(angle) * math.cos(angle) ** odd, 0.0
-        for k in range(odd, freedom - 1, 2):
-            series += term
-            term *= math.cos(angle) ** 2 * (k + 1) / (k + 2)
-        inside = (angle + series) * 2 / math.pi if odd else series
-        low, high = (angle, high) if inside < 0.95 else (low, angle)
-    return math.sqrt(freedom) * math.tan(low)
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
     """P-values adjusted for their number (Holm 1979), in the order given."""
     adjusted = [0.0] * len(p_values)
     floor = 0.0
-    for place, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - place) * p_values[index]))
+    for position, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - position) * p_values[index]))
     return adjusted
 
 
@@ -200,11 +198,46 @@ def shared_level(least_p_values: Sequence[float], alpha: float) -> float:
     return alpha / tests
 
 
-def fisher_lower(passed: int, attempts: int, passed_before: int, attempts_before: int) -> float:
-    """Fisher's exact one-sided test: the chance of so few passes now, if nothing had changed."""
-    passes = passed + passed_before
-    ways = sum(math.comb(attempts, k) * math.comb(attempts_before, passes - k) for k in range(passed + 1))
-    return ways / math.comb(attempts + attempts_before, passes)
+class PassCounts(NamedTuple):
+    """The attempts at one case, before a change and after it."""
+
+    passes_before: int
+    attempts_before: int
+    passes_after: int
+    attempts_after: int
+
+    @property
+    def possible(self) -> range:
+        """How many of the passes on both sides together could have come after the change."""
+        passes = self.passes_before + self.passes_after
+        return range(max(0, passes - self.attempts_before), min(passes, self.attempts_after) + 1)
+
+    def chances(self) -> list[float]:
+        """The chance of each count in `possible`, if the change made no difference (hypergeometric)."""
+        passes = self.passes_before + self.passes_after
+        ways = math.comb(self.attempts_before + self.attempts_after, passes)
+        return [
+            math.comb(self.attempts_after, k) * math.comb(self.attempts_before, passes - k) / ways
+            for k in self.possible
+        ]
+
+
+def fisher_lower(cases: Sequence[PassCounts]) -> tuple[float, float]:
+    """The chance of so few passes after the change if it made no difference, and the least that chance could be.
+
+    For one case this is Fisher's exact test. For several it is the exact form of the Cochran-Mantel-Haenszel test.
+    """
+    tables = [case.chances() for case in cases]
+    seen = sum(case.passes_after - case.possible[0] for case in cases)
+    least = math.prod(chances[0] for chances in tables)
+    if len(tables) > 1 and seen * sum(map(len, tables)) > _CONVOLUTION_BUDGET:
+        means = [sum(k * chance for k, chance in enumerate(chances)) for chances in tables]
+        squares = sum(k * k * chance for chances in tables for k, chance in enumerate(chances))
+        return NormalDist(sum(means), math.sqrt(squares - sum(mean**2 for mean in means))).cdf(seen + 0.5), least
+    totals = [1.0] + [0.0] * seen
+    for chances in tables:
+        totals = [sum(totals[n - k] * chance for k, chance in enumerate(chances[: n + 1])) for n in range(seen + 1)]
+    return min(1.0, sum(totals)), least
 
 
 def pass_at_k(attempts: int, passes: int, k: int) -> float:

@@ -61,14 +61,14 @@ def command(
     if any(found):
         if not all(found) or metric:
             raise InputError("Experiments are compared only with experiments, and without --metric. Give runs instead.")
-        steps = read_series([folder for folders in found for folder in folders])
+        series = read_series([folder for folders in found for folder in folders])
         if json:
-            print_json(steps.model_dump(mode="json"))
+            print_json(series.model_dump(mode="json"))
         else:
-            from fleet.cli.comparison_sheets import climb_sheet
-            from fleet.cli.tables import print_sheet
+            from fleet.cli.comparison_tables import series_table
+            from fleet.cli.tables import print_table
 
-            print_sheet(console(), climb_sheet(steps.steps))
+            print_table(console(), series_table(series.steps))
         return
 
     gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
@@ -84,8 +84,8 @@ def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", ev
     from rich.text import Text
 
     from fleet.analysis.wording import counted, some
-    from fleet.cli import comparison_sheets as sheets
-    from fleet.cli.tables import print_sheet
+    from fleet.cli.comparison_tables import suite_tables
+    from fleet.cli.tables import print_remarks, print_table
     from fleet.report.suite_section import SuiteSection
 
     out = console()
@@ -98,24 +98,15 @@ def show_comparison(comparison: "Comparison", summaries: "Sequence[Summary]", ev
         out.print()
         remark(f"{suite.suite} · {counted(agents[0].cases, 'case')} · {counted(len(agents), 'agent')}", "bold")
         every_pair = everything or len(suite.differences) <= _ALL_PAIRS_UP_TO
-        chapter = SuiteSection(suite, summaries)
-        for sheet in (
-            chapter.leaderboard,
-            sheets.measures_sheet(suite, chapter.measures),
-            chapter.categories,
-            chapter.failures._replace(lines=tuple(line._replace(detail=None) for line in chapter.failures.lines)),
-            sheets.disagreements_sheet(suite, None if everything else _SHOWN),
-            sheets.differences_sheet([d for d in suite.differences if every_pair or d.better == agents[0].name]),
-        ):
-            if sheet.columns:
-                print_sheet(out, sheet)
+        section = SuiteSection(suite, summaries)
+        for table in suite_tables(section, None if everything else _SHOWN, every_pair):
+            print_table(out, table)
         out.print()
         if not everything and len(suite.disagreements) > _SHOWN:
             remark(f"The agents disagree on {len(suite.disagreements):,} cases. --all lists them.")
         if flaky := list(dict.fromkeys(case for agent in agents for case in agent.flaky)):
             remark(f"Flaky for at least one agent: {some(flaky, len(flaky) if everything else 10)}.")
-        for text, serious in chapter.remarks:
-            remark(text[:600], "yellow" if serious else "")
+        print_remarks(out, section.remarks)
         for finding in suite.findings:
             remark(finding)
     for warning in comparison.warnings:

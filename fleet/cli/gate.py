@@ -66,8 +66,8 @@ def show_verdict(verdict: "Verdict") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from fleet.cli.comparison_sheets import parts_sheet, sides_sheet
-    from fleet.cli.tables import print_sheet
+    from fleet.cli.comparison_tables import verdict_tables
+    from fleet.cli.tables import print_table
 
     out = console()
 
@@ -82,8 +82,8 @@ def show_verdict(verdict: "Verdict") -> None:
 
     changed = [f"{change.variable}: {change.baseline} → {change.candidate}" for change in verdict.changes]
     section(Text("Changed", "bold"), changed)
-    for sheet in filter(None, (sides_sheet(verdict), parts_sheet(verdict))):
-        print_sheet(out, sheet)
+    for table in verdict_tables(verdict):
+        print_table(out, table)
     failed = [result for result in verdict.qc if not result.candidate.passed and result.candidate.output]
     section(Text("QC output", "bold"), [f"{result.command}: {result.candidate.output[-400:]}" for result in failed])
     style = f"bold {_COLOURS.get(verdict.decision, 'red')}"

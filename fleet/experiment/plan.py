@@ -28,11 +28,12 @@ from fleet.wire.endpoint import parse_endpoint
 _PARAMETERS = {"temperature", "max_tokens", "top_p", "seed"}
 _OTHER_NAMES = {"suite": "suites", "candidate": "change", "qc_commands": "qc", "id": "name"}
 
-Words = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
+CommandLine = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
 Vmids = Annotated[NonEmptyStr, BeforeValidator(lambda value: ",".join(str(as_text(item)) for item in as_list(value)))]
 
 
-def _renamed(fields: Any, model: type[SuiteRecord], names: dict[str, str]) -> Any:
+def _with_known_names(fields: Any, model: type[SuiteRecord], names: dict[str, str]) -> Any:
+    """`fields` with the alternative spellings in `names` replaced. An unknown or repeated field is refused."""
     if not isinstance(fields, dict):
         raise ValueError("must be an object, such as {model: qwen3-8b}")
     found = {}
@@ -48,25 +49,26 @@ def _renamed(fields: Any, model: type[SuiteRecord], names: dict[str, str]) -> An
     return found
 
 
-class Overrides(SuiteRecord):
-    """Parts of a profile, with or without the inventory's `fleet_` prefix. What is left out is the inventory's."""
+class ProfileFields(SuiteRecord):
+    """Parts of a profile, with or without the inventory's `fleet_` prefix. The inventory gives the rest."""
 
     model: NonEmptyStr | None = None
     system_prompt: Text | None = None
     params: JsonObject = Field(default_factory=dict)
-    command: Words | None = None
+    command: CommandLine | None = None
     setup: Text | None = None
-    version_command: Words | None = None
+    version_command: CommandLine | None = None
     live: bool | None = None
     endpoint: NonEmptyStr | None = None
     api_key_env: NonEmptyStr | None = None
+    reasoning_tokens: Annotated[int, Field(ge=0), Numeric] | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _spelling(cls, fields: Any) -> Any:
         for name in _PARAMETERS & fields.keys() if isinstance(fields, dict) else ():
             raise ValueError(f'has no field "{name}"; write params: {{{name}: ...}}')
-        return _renamed(fields, cls, {f"fleet_{name}": name for name in cls.model_fields})
+        return _with_known_names(fields, cls, {f"fleet_{name}": name for name in cls.model_fields})
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self if name in self.model_fields_set}
@@ -76,21 +78,21 @@ class Overrides(SuiteRecord):
         return self.given() | ({"endpoint": parse_endpoint(self.endpoint).url} if self.endpoint else {})
 
 
-class Budget(SuiteRecord):
+class CostBudget(SuiteRecord):
     max_cost_per_pass: Amount | None = None
 
 
-class Plan(SuiteRecord):
+class ExperimentPlan(SuiteRecord):
     name: NonEmptyStr
     hypothesis: NonEmptyStr
     suites: Annotated[Texts, Field(min_length=1)]
-    baseline: Overrides = Overrides()
-    change: Overrides
+    baseline: ProfileFields = ProfileFields()
+    change: ProfileFields
     repeats: Annotated[Count, Field(le=1000)] = 3
     qc: Texts = ()
     qc_timeout: Annotated[float, Field(gt=0), Numeric] = 600
-    budget: Annotated[Budget, BeforeValidator(lambda v: v if isinstance(v, dict) else {"max_cost_per_pass": v})] = (
-        Budget()
+    budget: Annotated[CostBudget, BeforeValidator(lambda v: v if isinstance(v, dict) else {"max_cost_per_pass": v})] = (
+        CostBudget()
     )
 
     inventory: NonEmptyStr | None = None
@@ -118,20 +120,20 @@ class Plan(SuiteRecord):
         fields = {name: value for name, value in fields.items() if value is not None}
         if "max_cost_per_pass" in fields and "budget" not in fields:
             fields["budget"] = fields.pop("max_cost_per_pass")
-        return _renamed(fields, cls, _OTHER_NAMES)
+        return _with_known_names(fields, cls, _OTHER_NAMES)
 
     def settings(self) -> Settings:
         return Settings(**{name: value for name, value in self if name in Settings.model_fields and value is not None})
 
-    def candidate(self) -> Overrides:
+    def candidate(self) -> ProfileFields:
         """The baseline with the change made. A changed parameter leaves the others as they are."""
         fields = self.baseline.given() | self.change.given()
         if "params" in fields:
             fields["params"] = self.baseline.params | self.change.params
-        return Overrides(**fields)
+        return ProfileFields(**fields)
 
     def variables(self) -> list[str]:
-        """What the change changes, counted as the gate will count it."""
+        """The variables that differ between the arms, counted as the gate will count them."""
         before, after = (
             {**{f"params.{name}": value for name, value in arm.params.items()}, **arm.given(), "params": None}
             for arm in (self.baseline, self.candidate())
@@ -141,13 +143,13 @@ class Plan(SuiteRecord):
         return counted_among([name for name in changed if name not in ("api_key_env", "version_command")])
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> ExperimentPlan:
     document = read_document(path)
     if not isinstance(document, dict):
         raise InputError(f'{path} is not an experiment: that is an object with "hypothesis", "suites" and "change".')
     try:
         named = document.get("name") is not None or document.get("id") is not None
-        plan = Plan.model_validate(document if named else document | {"name": path.stem})
+        plan = ExperimentPlan.model_validate(document if named else document | {"name": path.stem})
     except ValidationError as error:
         cause = explain(error)
         raise InputError(f"{path}{':' if cause.startswith(chr(34)) else ''} {cause}.") from None

@@ -12,7 +12,7 @@ from typing import Any
 from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.scores import is_p0, timed_out
 from fleet.analysis.taxonomy import CATEGORIES
-from fleet.experiment.stored import EXPERIMENT, VERDICT, Stored
+from fleet.experiment.stored import EXPERIMENT, VERDICT, StoredPlan
 from fleet.files import write_atomic
 from fleet.results.rows import Row, TaskRow
 from fleet.results.stored import Run
@@ -28,11 +28,13 @@ _ROLLBACK = (
     "costs more than the budget."
 )
 
-Arms = Mapping[str, Sequence[Run]]
+RunsByArm = Mapping[str, Sequence[Run]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Trial:
+class _ArmRow:
+    """One row of one arm, which Agent QC calls a trial."""
+
     task: str
     arm: str
     attempt: int
@@ -46,12 +48,12 @@ class _Trial:
 
 
 def file_name(text: str) -> str:
-    """`text` where that is safe as a file's name, else something like it that no other text gives."""
+    """`text` if it is safe as a file name. Otherwise a safe form of it, made unique by a hash."""
     safe = re.sub(r"[^\w.-]+", "-", text, flags=re.ASCII).strip(".-")[:80]
     return text if safe == text else f"{safe or 'x'}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 
-def write_records(folder: Path, stored: Stored, arms: Arms, verdict: Verdict) -> None:
+def write_records(folder: Path, stored: StoredPlan, arms: RunsByArm, verdict: Verdict) -> None:
     tasks: dict[str, dict[str, Any]] = {}
     trials = []
     failures = _Failures()
@@ -74,23 +76,23 @@ def _write(path: Path, document: object) -> None:
     write_atomic(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
 
 
-def _trials(arms: Arms) -> Iterator[_Trial]:
+def _trials(arms: RunsByArm) -> Iterator[_ArmRow]:
     for arm, runs in arms.items():
         names = [Path(run.summary.suite).stem for run in runs]
         attempts: Counter[str] = Counter()
-        for place, (run, name) in enumerate(zip(runs, names, strict=True), 1):
-            prefix = "" if len(runs) == 1 else f"{name}." if names.count(name) == 1 else f"{name}-{place}."
+        for number, (run, name) in enumerate(zip(runs, names, strict=True), 1):
+            prefix = "" if len(runs) == 1 else f"{name}." if names.count(name) == 1 else f"{name}-{number}."
             for row in run.rows:
                 attempts[task := prefix + row.id] += 1
-                yield _Trial(task, arm, attempts[task], run, row)
+                yield _ArmRow(task, arm, attempts[task], run, row)
 
 
-def _known(**fields: Any) -> dict[str, Any]:
-    """Agent QC has no nulls: what is unknown is left out."""
+def _without_nulls(**fields: Any) -> dict[str, Any]:
+    """Agent QC allows no nulls, so unknown values are left out."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _trial_entry(trial: _Trial, folder: Path) -> dict[str, Any]:
+def _trial_entry(trial: _ArmRow, folder: Path) -> dict[str, Any]:
     row = trial.row
     run = trial.run.folder.relative_to(folder).as_posix()
     exhausted = timed_out(row) or (row.error is not None and row.error.kind == "budget")
@@ -109,7 +111,7 @@ def _trial_entry(trial: _Trial, folder: Path) -> dict[str, Any]:
             name: next((f"{run}/{path}" for path in paths if (trial.run.folder / path).exists()), None)
             for name, paths in files.items()
         }
-    return _known(
+    return _without_nulls(
         trial_id=f"{trial.task}/{trial.arm}/{trial.attempt}",
         task_id=trial.task,
         configuration_id=trial.arm,
@@ -121,12 +123,12 @@ def _trial_entry(trial: _Trial, folder: Path) -> dict[str, Any]:
         failure_category=row.failure_category or ("none" if row.passed else "unclassified"),
         evidence_refs=[trial.path, f"{run}.json", *([journal] if (folder / journal).is_file() else [])],
         runtime_correlation={"runId": trial.run.summary.run_id, "taskId": row.id},
-        cost=_known(tokens=row.total_tokens, cost_usd=row.cost_usd),
+        cost=_without_nulls(tokens=row.total_tokens, cost_usd=row.cost_usd),
         **harbor,
     )
 
 
-def _task_entry(trial: _Trial, folder: Path, has_qc: bool) -> dict[str, Any]:
+def _task_entry(trial: _ArmRow, folder: Path, has_qc: bool) -> dict[str, Any]:
     summary = trial.run.summary
     return {
         "id": trial.task,
@@ -145,7 +147,7 @@ def _configuration(arm: str, runs: Sequence[Run]) -> dict[str, Any]:
     def among_hosts(values: Iterator[str | None]) -> str | None:
         return ", ".join(dict.fromkeys(filter(None, values))) or None
 
-    return _known(
+    return _without_nulls(
         id=arm,
         role=arm,
         model_profile=among_hosts(host.served_model or host.model for host in hosts),
@@ -158,8 +160,8 @@ def _configuration(arm: str, runs: Sequence[Run]) -> dict[str, Any]:
 
 def _experiment(
     folder: Path,
-    stored: Stored,
-    arms: Arms,
+    stored: StoredPlan,
+    arms: RunsByArm,
     verdict: Verdict,
     tasks: list[dict[str, Any]],
     trials: list[dict[str, Any]],
@@ -209,13 +211,13 @@ class _Failures:
         """By category, arm and task."""
         self.examples: dict[tuple[str, str, str], dict[str, Any]] = {}
 
-    def add(self, trial: _Trial, entry: Mapping[str, Any]) -> None:
+    def add(self, trial: _ArmRow, entry: Mapping[str, Any]) -> None:
         row, category = trial.row, entry["failure_category"]
         if row.passed:
             return
         self.counts[category][trial.arm][trial.task] += 1
         if (category, trial.arm, trial.task) not in self.examples:
-            self.examples[category, trial.arm, trial.task] = _known(
+            self.examples[category, trial.arm, trial.task] = _without_nulls(
                 **{name: entry.get(name) for name in ("failure_category", "configuration_id", "task_id", "trial_id")},
                 trial_ref=trial.path,
                 trajectory_ref=entry.get("trajectory_ref"),
@@ -225,7 +227,7 @@ class _Failures:
                 failed_checks=[check.model_dump() for check in row.checks if not check.passed],
             )
 
-    def taxonomy(self, arms: Arms) -> dict[str, Any]:
+    def taxonomy(self, arms: RunsByArm) -> dict[str, Any]:
         return {
             "categories": {
                 category: {

@@ -30,9 +30,6 @@ class SeriesEntry(Record):
     """`kept`, `reverted`, `held`, `blocked`, `needs-review` or `unfinished`."""
 
 
-Step = SeriesEntry
-
-
 class Series(Record):
     schema_version: int = FORMAT_VERSION
     steps: tuple[SeriesEntry, ...]

@@ -16,7 +16,7 @@ PLAN = "plan.json"
 ARMS = ("baseline", "candidate")
 
 
-class Stored(Record):
+class StoredPlan(Record):
     """All that is needed to decide the experiment again from its runs. It never holds a secret."""
 
     schema_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
@@ -33,12 +33,12 @@ class Stored(Record):
     risks: tuple[str, ...] = ()
 
 
-def read_stored(folder: Path) -> Stored:
+def read_stored(folder: Path) -> StoredPlan:
     path = folder / PLAN
     if not path.is_file():
         raise InputError(f"{folder} has no {PLAN}. Give an experiment file, or the folder of one experiment.")
     try:
-        return Stored.model_validate_json(path.read_bytes())
+        return StoredPlan.model_validate_json(path.read_bytes())
     except ValidationError as error:
         first = error.errors()[0]
         cause = f"{'.'.join(map(str, first['loc'])) or 'the file'}: {first['msg']}"

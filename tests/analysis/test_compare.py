@@ -1,3 +1,4 @@
+import random
 import subprocess
 import sys
 from dataclasses import replace
@@ -47,6 +48,36 @@ def test_real_differences_noise_and_disagreements():
     assert suite.disagreements[-1].passes == {"best": (1, 1), "near": (0, 1), "weak": (0, 1)}
     assert "best is really better than weak" in suite.findings[0]
     assert "cannot be told apart from near" in suite.findings[1]
+
+
+def test_a_finding_gives_a_gap_with_its_interval_and_claims_no_minimum():
+    suite = only_suite(make_run({"best": "1" * 40, "b": "1" * 28 + "0" * 12, "c": "0" * 40}))
+    low, high = (100 * end for end in suite.differences[0].interval)
+    assert suite.findings[0].endswith(f"the smallest, is 30.0 points, with a 95% interval of {low:.1f} to {high:.1f}.")
+    assert "at least" not in suite.findings[0]
+
+
+def test_valid_output_is_not_called_better():
+    suite = only_suite(make_run({"a": "1" * 20, "b": "0" * 20, "c": "1" * 20}, measures="valid_output"))
+    assert suite.measures == "valid_output"
+    assert all("valid" in finding and "better" not in finding for finding in suite.findings[:2])
+
+
+@pytest.mark.parametrize("agents", [2, 5])
+def test_the_gap_that_can_pass_for_noise_is_called_real_four_times_in_five(agents):
+    rng, cases, found = random.Random(agents), 40, []
+
+    def comparison(gap):
+        # Agents that pass half of the cases, but for noise. The first also passes a share `gap` of the others.
+        chances = [0.9, 0.1] * (cases // 2)
+        sides = [[chance + (1 - chance) * 2 * gap for chance in chances], *[chances] * (agents - 1)]
+        marks = ("".join("01"[rng.random() < chance] for chance in side) for side in sides)
+        return only_suite(make_run(dict(zip("abcde", marks, strict=False)))).differences
+
+    for _ in range(40):
+        stated = next(d.detectable for d in comparison(0) if {d.better, d.worse} == {"a", "b"})
+        found.append(any(d.real for d in comparison(stated) if (d.better, d.worse) == ("a", "b")))
+    assert sum(found) >= 32
 
 
 def test_a_gap_that_is_real_alone_may_be_noise_among_many():

@@ -1,11 +1,16 @@
 import json
 import random
+from collections import Counter
 from dataclasses import replace
+from itertools import combinations_with_replacement, product
+from math import comb, factorial, prod
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from fleet.analysis import open_run
-from fleet.analysis.gate.decision import Checks, GateInput
+from fleet.analysis.gate.decision import ExternalChecks, GateInput
 from fleet.analysis.gate.evaluate import gate
 from fleet.analysis.reviews import add_review
 from fleet.errors import InputError
@@ -21,7 +26,7 @@ def decide(before, after, *, p0=(0,), old=None, new=None, budget=None):
         return [make_run(answers if isinstance(answers, dict) else {"a": answers}, p0=p0, **fields)]
 
     sides = GateInput(side(before, old or {}), side(after, {"profile": NEW, **(new or {})}))
-    return sides.decide(Checks(max_cost_per_pass=budget))
+    return sides.decide(ExternalChecks(max_cost_per_pass=budget))
 
 
 def repeated(marks, times):
@@ -52,8 +57,8 @@ def test_five_flips_decide_and_four_do_not(flips, up, down):
 
 def test_a_hold_says_how_many_cases_would_tell():
     verdict = decide(WEAK, "1" * 9 + "0" + "111" + "0" * 7)
-    assert (verdict.decision, verdict.cases_needed) == ("hold", 124)
-    assert "About 124" in said(verdict)
+    assert (verdict.decision, verdict.cases_needed) == ("hold", 145)
+    assert "About 145" in said(verdict)
 
 
 def test_a_real_gain_under_two_points_is_held():
@@ -78,7 +83,7 @@ def test_shards_are_pooled_whichever_host_got_a_case():
         rows = [make_row(hosts[index % len(hosts)], f"case-{index}", mark) for index, mark in enumerate(marks)]
         return [run_of(rows, settings=Settings(shard=True), **fields)]
 
-    verdict = GateInput(sharded(WEAK, "abc"), sharded(STRONG, "cb", profile=NEW)).decide(Checks())
+    verdict = GateInput(sharded(WEAK, "abc"), sharded(STRONG, "cb", profile=NEW)).decide(ExternalChecks())
     assert (verdict.promoted, verdict.cases, verdict.changed_variables) == (True, 20, ("system_prompt",))
 
 
@@ -96,7 +101,7 @@ def test_one_suites_regression_is_not_hidden_by_anothers_gain():
     def side(first, second, **fields):
         return [make_run({"a": first}, **fields), make_run({"a": second}, suite="other.json", **fields)]
 
-    verdict = GateInput(side("0" * 60, STRONG), side("1" * 60, WEAK, profile=NEW)).decide(Checks())
+    verdict = GateInput(side("0" * 60, STRONG), side("1" * 60, WEAK, profile=NEW)).decide(ExternalChecks())
     assert (verdict.decision, verdict.cases) == ("revert", 80)
     assert "for other.json" in verdict.reasons[0]
 
@@ -115,6 +120,10 @@ def test_an_agent_without_a_counterpart_blocks():
     verdict = decide({"a": WEAK, "b": WEAK}, {"a": STRONG}, old={"hosts": {"b": {"profile": {"model": "other"}}}})
     assert verdict.decision == "blocked"
     assert "the baseline's b" in said(verdict)
+
+
+def playbook(path, sha256):
+    return {"settings": Settings(playbooks=[{"when": "before", "path": path, "sha256": sha256}])}
 
 
 def host(**fields):
@@ -136,6 +145,10 @@ def host(**fields):
         (host(), host(host="elsewhere", profile=NEW), ["system_prompt"]),
         (host(), host(profile={"model": "large", "endpoint": "http://b.example/v1"}), ["model"]),
         ({}, {"settings": Settings(timeout=600)} | host(profile=NEW), ["system_prompt", "timeout"]),
+        (host(), host(profile={"reasoning_tokens": 0}), ["reasoning_tokens"]),
+        ({}, playbook("a.yml", "1"), ["playbooks"]),
+        (playbook("a.yml", "1"), playbook("a.yml", "2") | host(profile=NEW), ["system_prompt", "playbooks"]),
+        (playbook("a.yml", "1"), playbook("moved.yml", "1"), []),
     ],
 )
 def test_what_counts_as_a_variable(old, new, variables):
@@ -163,10 +176,75 @@ def test_missing_evidence_needs_review():
 
 
 @pytest.mark.parametrize("profile", [NEW, {}])
-@pytest.mark.parametrize("repeats", [1, 3])
-def test_a_broken_p0_case_outranks_a_gain(profile, repeats):
-    verdict = decide(repeated(WEAK, repeats), repeated("0" + STRONG[1:], repeats), new={"profile": profile})
-    assert (verdict.decision, verdict.p0_qc_gate_regression_count) == ("revert", 1)
+@pytest.mark.parametrize(
+    ("broken", "declared", "repeats", "decision"),
+    [
+        (1, 1, 1, "hold"),
+        (1, 1, 2, "hold"),
+        (1, 1, 3, "revert"),
+        (1, 10, 3, "revert"),
+        (2, 2, 1, "hold"),
+        (2, 2, 2, "revert"),
+        (3, 3, 1, "revert"),
+        (5, 10, 1, "hold"),
+        (6, 10, 1, "revert"),
+    ],
+)
+def test_a_broken_p0_case_outranks_a_gain_and_reverts_given_enough_evidence(
+    profile, broken, declared, repeats, decision
+):
+    before, after = "1" * 10 + "0" * 30, "0" * broken + "1" * (40 - broken)
+    verdict = decide(repeated(before, repeats), repeated(after, repeats), p0=range(declared), new={"profile": profile})
+    counts = (verdict.p0_qc_gate_regression_count, len(verdict.disputed_p0_cases))
+    assert (verdict.decision, counts) == (decision, (broken, 0) if decision == "revert" else (0, broken))
+    assert "case-0" in verdict.reasons[0]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=150)
+@given(st.data(), st.integers(1, 4))
+def test_a_p0_case_that_stopped_passing_always_is_never_promoted(data, repeats):
+    marks = st.text("01", min_size=repeats, max_size=repeats)
+    others = data.draw(st.lists(st.tuples(marks, marks), max_size=6))
+    worse = data.draw(marks.filter(lambda attempts: "0" in attempts))
+    before = ["1" * repeats, *(old for old, _ in others), *["0" * repeats] * 30]
+    after = [worse, *(new for _, new in others), *["1" * repeats] * 30]
+    assert decide(before, after, p0=range(1 + len(others))).decision in ("hold", "revert")
+
+
+@pytest.mark.parametrize(("cases", "repeats"), [(1, 1), (3, 1), (6, 1), (1, 3), (2, 2), (2, 3), (1, 10)])
+def test_flaky_p0_cases_revert_no_more_than_their_share_whatever_their_chance_of_passing(cases, repeats):
+    """Exactly, over every outcome. No other case varies, so nothing else hints at noise."""
+    reverted = []
+    for outcome in combinations_with_replacement(product(range(repeats + 1), repeat=2), cases):
+        sides = (["1" * passes + "0" * (repeats - passes) for passes in side] for side in zip(*outcome, strict=True))
+        if decide(*sides, p0=range(cases)).decision == "revert":
+            orders = factorial(cases) // prod(map(factorial, Counter(outcome).values()))
+            passes = [count for both in outcome for count in both]
+            reverted.append((orders * prod(comb(repeats, count) for count in passes), sum(passes)))
+    attempts = 2 * cases * repeats
+    for chance in (0.1, 0.3, 0.5, 0.7, 0.9):
+        assert sum(ways * chance**passes * (1 - chance) ** (attempts - passes) for ways, passes in reverted) <= 0.016
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "fields", "decision"),
+    [
+        ("1" * 10, "0" * 10, {}, "revert"),
+        ("1" * 10, "1" * 3 + "0" * 7, {}, "revert"),
+        ("1" * 10, "1" * 9 + "0", {}, "hold"),
+        ("1" * 10, "1" * 10, {}, "promote-with-monitoring"),
+        ("1" * 9 + "0", "1" * 8 + "00", {}, "promote-with-monitoring"),
+        ("1" * 10, "1" * 9 + "e", {}, "needs-review"),
+        ("1" * 10, "1" * 10, {"verifier": "other"}, "hold"),
+        ("1" * 10, "1" * 10, {"hosts": {"a": {"served_model": "swapped"}}}, "hold"),
+    ],
+)
+def test_a_recheck_decides_a_disputed_p0_case(before, after, fields, decision):
+    sides = GateInput([make_run({"a": WEAK}, p0=(0,))], [make_run({"a": "0" + "1" * 19}, p0=(0,), profile=NEW)])
+    part = {"p0": (0,), "settings": Settings(cases=["case-0"], repeats=10), **fields}
+    again = make_run({"a": [before]}, **part), make_run({"a": [after]}, profile=NEW, **part)
+    verdict = sides.decide(ExternalChecks(), [again])
+    assert (verdict.decision, verdict.cases, verdict.cases_worse) == (decision, 20, 1)
 
 
 @pytest.mark.parametrize(
@@ -185,11 +263,48 @@ def test_an_unsteady_p0_case(before, after, decision):
     assert decide(*sides).decision == decision
 
 
-def test_a_p0_failure_amid_noise_between_like_agents_is_held_and_not_reverted():
-    noisy = "00" + WEAK[2:-1] + "1"
-    assert decide(WEAK, noisy, new={"profile": {}}).decision == "hold"
-    assert decide(WEAK, noisy).decision == "revert"
-    assert decide(WEAK, "0" + WEAK[1:], new={"profile": {}}).decision == "revert"
+def test_one_p0_failure_is_held_and_not_reverted():
+    for after in ("00" + WEAK[2:-1] + "1", "0" + WEAK[1:]):
+        assert decide(WEAK, after, new={"profile": {}}).decision == decide(WEAK, after).decision == "hold"
+    assert decide(WEAK, "0" + WEAK[1:]).model_dump()["disputedP0Cases"] == ({"suite": "sums.json", "id": "case-0"},)
+
+
+def test_valid_output_is_never_taken_for_quality():
+    valid = {"measures": "valid_output"}
+    verdict = decide(WEAK, STRONG, old=valid, new=valid)
+    assert (verdict.decision, verdict.mean_reward_delta, verdict.candidate.mean_reward) == ("hold", None, None)
+    assert "only valid output" in said(verdict)
+    assert "Valid output fell" in said(broken := decide(STRONG, WEAK, old=valid, new=valid))
+    assert broken.decision == "revert"
+
+    def side(text, speech, **fields):
+        return [make_run({"a": text}, p0=(0,), **fields), make_run({"a": speech}, suite="tts.json", **valid, **fields)]
+
+    def both(text, speech):
+        return GateInput(side(WEAK, WEAK), side(text, speech, profile=NEW)).decide(ExternalChecks()).decision
+
+    assert [both(WEAK, STRONG), both(STRONG, WEAK), both(STRONG, "0" * 20)] == [
+        "hold",
+        "promote-with-monitoring",
+        "revert",
+    ]
+
+
+def test_parts_of_a_suite_are_gated_only_against_the_same_part():
+    def part(ids):
+        return {"settings": Settings(cases=[f"case-{index}" for index in ids])}
+
+    assert decide(WEAK, STRONG, new=part(range(20))).decision == "blocked"
+    assert decide(WEAK, STRONG, old=part(range(1, 21)), new=part(range(20))).decision == "blocked"
+    same = decide(WEAK, STRONG, old=part(range(20)), new=part(reversed(range(20))))
+    assert (same.decision, "Only part of sums.json" in said(same)) == ("promote-with-monitoring", True)
+
+
+def test_the_default_timeout_of_format_1_is_a_variable_only_if_it_was_reached():
+    old = {"settings": Settings(timeout=120)}
+    assert decide(WEAK, STRONG, old=old).changed_variables == ("system_prompt",)
+    assert decide(WEAK[:-1] + "t", STRONG, old=old).decision == "blocked"
+    assert decide(WEAK, STRONG, old=old, new={"row": {"wall_s": 130}}).decision == "blocked"
 
 
 def test_timeouts():
@@ -233,6 +348,7 @@ def test_slower_or_unguarded_is_promoted_with_monitoring():
 def test_identical_noisy_agents_are_rarely_promoted_or_reverted():
     rng = random.Random(0)
     shell = make_run({"a": "1", "b": "1"}, hosts={"b": {"profile": {"model": "other"}}})
+    reworded = make_run({"a": "1", "b": "1"}, hosts={"b": {"profile": {"model": "other"}}}, profile=NEW)
     rows = {
         (agent, case, mark): make_row(agent, f"case-{case}", mark, priority="P0" if case < 3 else None)
         for agent in "ab"
@@ -240,11 +356,11 @@ def test_identical_noisy_agents_are_rarely_promoted_or_reverted():
         for mark in "10t"
     }
 
-    def side():
+    def side(shell):
         marks = ((a, case, rng.choices("10t", (18 if case < 3 else 3, 1, 1))[0]) for a in "ab" for case in range(25))
         return [replace(shell, rows=[rows[key] for key in marks])]
 
-    verdicts = [GateInput(side(), side()).decide(Checks()) for _ in range(400)]
+    verdicts = [GateInput(side(shell), side(reworded)).decide(ExternalChecks()) for _ in range(400)]
     assert sum(verdict.promoted for verdict in verdicts) <= 20
     assert sum(verdict.decision == "revert" for verdict in verdicts) <= 20
 

@@ -1,10 +1,13 @@
 import json
 import shutil
-from itertools import groupby
+from collections import Counter
+from itertools import chain, groupby, repeat
 
 import pytest
 
-from fleet.errors import InputError
+from fleet.analysis import open_runs
+from fleet.engine.options import Message
+from fleet.errors import InputError, Interrupted
 from fleet.experiment.running import finish_experiment, run_experiment
 from fleet.experiment.series import experiments_in, read_series
 from fleet.files import write_atomic
@@ -17,6 +20,8 @@ CASES = [{"id": f"sums/{n}", "prompt": f"Say {n}.", "exact_match": str(n)} for n
 def server():
     def answer(request):
         number = "".join(filter(str.isdigit, request.prompt)) or "0"
+        if request.prompt == "Say 0.":
+            return endpoint.p0(request)
         return number if request.model == "large" or int(number) < 10 else "Pardon?"
 
     with ScriptedEndpoint(models=["small", "large"]) as endpoint:
@@ -26,6 +31,7 @@ def server():
         )
         endpoint.script(answer, route="chat/completions")
         endpoint.down = False
+        endpoint.p0 = lambda request: "0"
         yield endpoint
 
 
@@ -87,6 +93,44 @@ def test_an_outage_needs_review_until_the_experiment_is_finished(server, tmp_pat
     before = len(server.requests)
     assert finish_experiment(broken.folder).verdict.promoted
     assert sum(b"Say " in request.body for request in server.requests[before:]) == 2
+
+
+def with_p0(server, folder, candidate_answers):
+    """An experiment in which the large model gives these answers to the P0 case, and then the last of them for ever."""
+    answers = chain(candidate_answers, repeat(candidate_answers[-1]))
+    server.p0 = lambda request: next(answers) if request.model == "large" else "0"
+    path = write(folder, repeats=1)
+    write_atomic(folder / "sums.json", json.dumps([CASES[0] | {"priority": "P0"}, *CASES[1:]]))
+    return path
+
+
+def test_a_disputed_p0_case_is_asked_again_and_a_stray_failure_is_forgiven(server, tmp_path):
+    outcome = run_experiment(with_p0(server, tmp_path, ["Oops", "0"]), endpoint=server.url, out=tmp_path / "out")
+    verdict = outcome.verdict
+    assert (verdict.decision, verdict.cases, verdict.disputed_p0_cases) == ("promote-with-monitoring", 24, ())
+    assert "10 of 10 on the baseline and 10 of 10 on the candidate" in " ".join(verdict.remaining_risk)
+    asked = Counter(request.prompt for request in server.requests if b"Say " in request.body)
+    assert (asked.pop("Say 0."), set(asked.values())) == (22, {2})
+    for name, out in ((outcome.folder / "candidate", tmp_path), ("candidate", outcome.folder / "candidate")):
+        assert [run.summary.total_tests for run in open_runs(name, out)] == [24]
+    before = len(server.requests)
+    assert (finish_experiment(outcome.folder).verdict, len(server.requests)) == (verdict, before)
+
+
+def test_a_broken_p0_case_is_reverted_though_its_recheck_is_interrupted_and_meets_an_outage(server, tmp_path):
+    def interrupt(event):
+        if isinstance(event, Message) and "disputed" in event.text:
+            raise Interrupted
+
+    path = with_p0(server, tmp_path, ["Oops", Say(fault="500"), "Oops"])
+    with pytest.raises(Interrupted, match="fleet experiment"):
+        run_experiment(path, endpoint=server.url, out=tmp_path / "out", on_event=interrupt)
+    (folder,) = experiments_in(tmp_path / "out")
+    unfinished = finish_experiment(folder).verdict
+    assert unfinished.decision == "needs-review" and f"fleet experiment {folder}" in unfinished.reasons[-1]
+    verdict = finish_experiment(folder).verdict
+    assert (verdict.decision, verdict.p0_qc_gate_regression_count) == ("revert", 1)
+    assert sum(b"Say 0." in request.body for request in server.requests) == 23
 
 
 def test_two_changes_are_blocked_before_anything_is_asked(server, tmp_path):

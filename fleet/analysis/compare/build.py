@@ -1,5 +1,6 @@
 """Agents side by side: who is better, and which differences are only noise."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
@@ -17,7 +18,7 @@ from fleet.analysis.scores import Scores, asked_cases, score
 from fleet.analysis.statistics import ALPHA, Paired, holm, paired
 from fleet.analysis.wording import counted, p_is, points, some
 from fleet.results.stored import Run
-from fleet.results.summary import Summary
+from fleet.results.summary import Measure, Summary
 
 _Pair = tuple[str, str]
 
@@ -40,7 +41,11 @@ def compare(runs: Sequence[Run], disagreements: bool = True) -> Comparison:
     groups = [_SuiteGroup(group) for group in alike.values()]
     p_values = [test.p_two_sided for group in groups for test in group.tests.values()]
     adjusted = iter(holm(p_values))
-    suites = tuple(group.conclude({pair: next(adjusted) for pair in group.tests}, disagreements) for group in groups)
+    # The one-sided level that a gap must reach to be real whatever the other pairs show: Holm's strictest, halved.
+    level = ALPHA / 2 / max(1, len(p_values))
+    suites = tuple(
+        group.conclude({pair: next(adjusted) for pair in group.tests}, level, disagreements) for group in groups
+    )
     return Comparison(suites=suites, warnings=tuple(_warnings(groups)))
 
 
@@ -70,7 +75,7 @@ class _SuiteGroup:
             for a, b in combinations(complete, 2)
         }
 
-    def conclude(self, adjusted: Mapping[_Pair, float], disagreements: bool) -> SuiteComparison:
+    def conclude(self, adjusted: Mapping[_Pair, float], level: float, disagreements: bool) -> SuiteComparison:
         differences = [
             Difference(
                 better=better,
@@ -82,7 +87,7 @@ class _SuiteGroup:
                 p_value=test.p_two_sided,
                 p_adjusted=adjusted[better, worse],
                 real=adjusted[better, worse] < ALPHA and test.p_higher < test.p_lower,
-                detectable=test.detectable(),
+                detectable=test.detectable(level),
             )
             for (better, worse), test in self.tests.items()
         ]
@@ -100,7 +105,7 @@ class _SuiteGroup:
             standings=standings,
             differences=tuple(differences),
             disagreements=_disagreements({s.name: self.scores[s.name] for s in standings}) if disagreements else (),
-            findings=tuple(_findings(standings, differences)),
+            findings=tuple(_findings(standings, differences, self.summary.measures)),
         )
 
 
@@ -129,22 +134,29 @@ def _disagreements(agents: Mapping[str, Scores]) -> tuple[Disagreement, ...]:
     return tuple(disagreement for _, disagreement in sorted(found, key=lambda entry: -entry[0]))
 
 
-def _findings(standings: Sequence[Standing], differences: Sequence[Difference]) -> Iterator[str]:
+def _findings(standings: Sequence[Standing], differences: Sequence[Difference], measures: Measure) -> Iterator[str]:
     if not differences:
         return
     best = standings[0]
     real = [d for d in differences if d.better == best.name and d.real]
     noise = [d for d in differences if d.better == best.name and not d.real]
     if real:
+        claim = "is really better" if measures == "quality" else "really gives valid output more often"
+        least = min(real, key=attrgetter("delta"))
+        low, high = least.interval
         yield (
-            f"{best.name} is really better than {some([d.worse for d in real])}: by "
-            f"{'at least ' * (len(real) > 1)}{points(real[0].delta)} ({p_is(max(d.p_adjusted for d in real))})."
+            f"{best.name} {claim} than {some([d.worse for d in real])} ({p_is(max(d.p_adjusted for d in real))}). "
+            f"The gap{f' to {least.worse}, the smallest,' if len(real) > 1 else ''} is {points(least.delta)}, "
+            f"with a 95% interval of {100 * low:.1f} to {100 * high:.1f}."
         )
     if noise:
+        # Rounded up, so that a gap of the stated size is still found four times in five.
+        gap = math.ceil(1000 * max(d.detectable for d in noise)) / 1000
+        hidden = "a true gap of almost any size" if gap >= 1 else f"a true gap under about {points(gap)}"
         yield (
-            f"{best.name} cannot be told apart from {some([d.worse for d in noise])}. On "
-            f"{counted(best.cases, 'case')}, a true gap under about "
-            f"{points(max(d.detectable for d in noise))} can pass for noise."
+            f"{best.name} cannot be told apart from {some([d.worse for d in noise])}"
+            f"{'' if measures == 'quality' else ' in how often its output is valid'}. "
+            f"On {counted(best.cases, 'case')}, {hidden} can pass for noise."
         )
     if others := [d for d in differences if d.better != best.name]:
         shown = [f"{d.better} over {d.worse}" for d in others if d.real]

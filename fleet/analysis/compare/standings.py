@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from fleet.analysis.compare.comparison import Score, Standing
-from fleet.analysis.scores import CaseScore, Scores, mean
+from fleet.analysis.scores import CaseScore, Scores
 from fleet.analysis.statistics import pass_all_k, pass_at_k
 from fleet.results.measures import wilson
+from fleet.results.stats import mean
 from fleet.results.summary import Summary
 
 

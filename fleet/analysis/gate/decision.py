@@ -1,40 +1,45 @@
-"""The gate's rules. They read nothing from disk and run nothing; `evaluate` gathers what they need."""
+"""The gate's decision, from rows alone. `evaluate` runs the QC commands and checks the files."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from fleet.analysis.gate.p0 import P0_LEVEL, examine_p0
 from fleet.analysis.gate.pairing import (
     REWARD,
     TIMEOUTS,
     Incomparable,
     Pair,
+    PairNames,
     difference,
     pair_agents,
     pair_runs,
     pool_replicas,
+    suite_key,
 )
-from fleet.analysis.gate.regressions import Labels, find_regressions
+from fleet.analysis.gate.regressions import find_regressions
 from fleet.analysis.gate.rules import (
-    Findings,
+    Grounds,
     describe_gain,
     is_gain,
     one_sided,
     weigh_cost,
+    weigh_coverage,
     weigh_gain,
     weigh_release_checks,
     weigh_speed,
 )
-from fleet.analysis.gate.variables import PLACES, changes
+from fleet.analysis.gate.variables import changes
 from fleet.analysis.gate.verdict import Decision, PartResult, QcResult, Side, Verdict
-from fleet.analysis.scores import Scores, mean
-from fleet.analysis.statistics import Paired
+from fleet.analysis.scores import Scores
+from fleet.analysis.statistics import ALPHA, Paired
 from fleet.analysis.wording import counted, points, some
+from fleet.results.stats import mean
 from fleet.results.stored import Run
 
 
 @dataclass(frozen=True)
-class Checks:
-    """What was found outside the rows."""
+class ExternalChecks:
+    """What the decision needs besides the rows."""
 
     qc: Sequence[QcResult] = ()
     altered: Sequence[str] = ()
@@ -43,47 +48,55 @@ class Checks:
 
 
 class GateInput:
-    """Two sides, paired: one run of each for every suite."""
+    """The two sides' runs, with their suites and agents paired."""
 
     def __init__(self, baseline: Sequence[Run], candidate: Sequence[Run]) -> None:
         self.runs = {"baseline": baseline, "candidate": candidate}
         self.pairs: list[Pair] = []
         self.blocked: list[str] = []
+        self.suites: dict[str, Run] = {}
+        """The baseline's run of each suite, by the name that the verdict uses for the suite."""
         try:
             suites = pair_runs(baseline, candidate)
         except Incomparable as reason:
             suites, self.blocked = [], [str(reason)]
         for name, before, after in suites:
+            self.suites[name] = before
             try:
                 self.pairs += pair_agents(before, after, name)
             except Incomparable as reason:
                 self.blocked.append(str(reason))
         if self.blocked:
             self.pairs = []
-        self.changes, self.places = changes(self.pairs)
+        self.changes, self.moves = changes(self.pairs)
         if len(self.changes) > 1:
             self.blocked.append(
                 f"{len(self.changes)} variables changed: {some([c.variable for c in self.changes], 10)}. "
-                "No difference could be put down to one of them. Change one at a time."
+                "A difference could be due to any of them. Change one at a time."
             )
 
-    def decide(self, checks: Checks) -> Verdict:
+    def decide(self, checks: ExternalChecks, rechecks: Sequence[tuple[Run, Run]] = ()) -> Verdict:
+        """`rechecks` holds a baseline and a candidate run for each suite whose disputed P0 cases were asked again."""
         if not self.pairs:
             return Verdict(decision="blocked", reasons=tuple(self.blocked))
+        found = Grounds()
         replicas = pool_replicas(self.pairs)
-        reward, timeouts = difference(self.pairs, REWARD), difference(self.pairs, TIMEOUTS)
-        unchanged = all(change.variable in PLACES for change in self.changes)
-        regressions = find_regressions(self.pairs, replicas, reward, timeouts, unchanged)
+        reward = difference([pair for pair in self.pairs if pair.checks_content], REWARD)
+        timeouts = difference(self.pairs, TIMEOUTS)
+        p0 = examine_p0(replicas, pool_replicas(list(self._pair_rechecks(rechecks, found))))
+        level = ALPHA - P0_LEVEL if p0.any_varies else ALPHA
+        regressions = find_regressions(self.pairs, replicas, reward, timeouts, level)
         before, after = self._side("baseline"), self._side("candidate")
         parts = self._parts()
 
-        found = Findings()
         found.reasons["blocked"] += self.blocked
         found.reasons["needs-review"] += [*self._gaps(), *checks.altered]
-        found.reasons["revert"] += regressions.proven
-        found.reasons["hold"] += regressions.suspected
-        qc_broken = weigh_release_checks(checks.qc, regressions, found)
-        cases_needed = None if regressions.proven else weigh_gain(reward, found)
+        found.reasons["revert"] += [*p0.proven, *regressions.proven]
+        found.reasons["hold"] += [*p0.suspected, *regressions.suspected]
+        found.risks += p0.rechecked
+        cases_needed = None if found.reasons["revert"] else weigh_gain(reward, found)
+        qc_broken = weigh_release_checks(checks.qc, p0, found)
+        weigh_coverage(self.pairs, found)
         weigh_cost(replicas, before, after, checks.max_cost_per_pass, found)
         weigh_speed(self.pairs, before, after, found)
 
@@ -103,9 +116,10 @@ class GateInput:
             mean_reward_delta=reward.mean if reward.cases else None,
             confidence_interval=reward.interval if reward.cases else None,
             p_value=one_sided(reward) if reward.cases else None,
-            timeout_rate_delta=timeouts.mean if reward.cases else None,
+            timeout_rate_delta=timeouts.mean if timeouts.cases else None,
             evidence_completeness_delta=after.evidence_completeness - before.evidence_completeness,
-            p0_qc_gate_regression_count=regressions.p0_broken + qc_broken,
+            p0_qc_gate_regression_count=p0.broken + qc_broken,
+            disputed_p0_cases=tuple(p0.disputed),
             cost_per_pass_delta=None
             if before.cost_per_pass is None or after.cost_per_pass is None
             else after.cost_per_pass - before.cost_per_pass,
@@ -121,18 +135,34 @@ class GateInput:
             qc=tuple(checks.qc),
         )
 
+    def _pair_rechecks(self, rechecks: Sequence[tuple[Run, Run]], found: Grounds) -> Iterator[Pair]:
+        """A recheck counts only if it is complete, and asked the same suite under the same verifier."""
+        names = {(*suite_key(run), run.summary.verifier): name for name, run in self.suites.items()}
+        for before, after in rechecks:
+            name = names.get((*suite_key(before), before.summary.verifier))
+            if any(run.summary.status != "complete" for run in (before, after)):
+                found.reasons["needs-review"].append(f"The recheck of {before.summary.suite}'s P0 cases is incomplete.")
+            elif name is None:
+                found.risks.append(f"The recheck in {before.folder} was graded by other rules, so it was not used.")
+            else:
+                try:
+                    yield from pair_agents(before, after, name)
+                except Incomparable as reason:
+                    found.risks.append(f"The recheck of {name} was not used. {reason}")
+
     def _agents(self, side: str) -> list[Scores]:
         return [getattr(pair, side) for pair in self.pairs]
 
     def _side(self, side: str) -> Side:
         agents = self._agents(side)
         cases = [case for agent in agents for case in agent.cases.values()]
+        rewards = (REWARD(c) for p in self.pairs if p.checks_content for c in getattr(p, side).cases.values())
         passed, timed = sum(agent.stats.passed for agent in agents), sum(case.timed for case in cases)
         priced = all(agent.cost_usd is not None for agent in agents)
         return Side(
             runs=tuple(run.summary.run_id for run in self.runs[side]),
             agents=tuple(dict.fromkeys(host.agent for agent in agents for host in agent.hosts)),
-            mean_reward=mean(map(REWARD, cases)),
+            mean_reward=mean(rewards),
             timeout_rate=mean(map(TIMEOUTS, cases)),
             evidence_completeness=sum(a.evidenced for a in agents) / (sum(a.stats.rows for a in agents) or 1),
             cost_per_pass=sum(agent.known_cost_usd for agent in agents) / passed if priced and passed else None,
@@ -140,21 +170,25 @@ class GateInput:
         )
 
     def _parts(self) -> tuple[PartResult, ...]:
-        labels = Labels(self.pairs)
+        """The difference for each agent and suite, if there is more than one."""
+        if len(self.pairs) == 1:
+            return ()
+        names = PairNames(self.pairs)
         return tuple(
             PartResult(
-                name=labels.of(pair),
+                name=names.of(pair),
                 mean_reward_delta=test.mean,
                 confidence_interval=test.interval,
                 p_value=one_sided(test),
                 cases_better=test.gains,
                 cases_worse=test.losses,
             )
-            for pair in (self.pairs if len(self.pairs) > 1 else ())
-            if (test := difference([pair], REWARD)).cases
+            for pair in self.pairs
+            if pair.checks_content and (test := difference([pair], REWARD)).cases
         )
 
     def _gaps(self) -> Iterator[str]:
+        """What is missing from either side's rows."""
         whole = True
         for side, runs in self.runs.items():
             agents = self._agents(side)
@@ -174,12 +208,12 @@ class GateInput:
 
     def _risks(self, reward: Paired, parts: Sequence[PartResult], decision: Decision) -> Iterator[str]:
         if not self.changes:
-            yield "Nothing that fleet records differs between the sides. If you changed something, it is out of sight."
-        for place in self.places:
-            yield f"The {place.variable} differs too, and was not counted as a variable."
+            yield "Nothing that fleet records differs between the sides. If you changed something, fleet cannot see it."
+        for move in self.moves:
+            yield f"The {move.variable} differs too, and was not counted as a variable."
         if any(old.attempts != new.attempts for pair in self.pairs for _, old, new in pair.cases()):
             yield "One side made more attempts at each case. The test used only as many as the other side made."
-        if decision == "revert":
+        if decision == "revert" or not reward.cases:
             return
         low, high = reward.interval
         if low < 0:

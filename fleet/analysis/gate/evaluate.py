@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleet.analysis.evidence import altered_evidence
-from fleet.analysis.gate.decision import Checks, GateInput
+from fleet.analysis.gate.decision import ExternalChecks, GateInput
 from fleet.analysis.gate.qc import QC_TIMEOUT_S, run_qc
 from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.opening import is_foreign
@@ -23,8 +23,12 @@ def gate(
     max_cost_per_pass: float | None = None,
     qc_timeout: float = QC_TIMEOUT_S,
     qc_folder: Path | None = None,
+    rechecks: Sequence[tuple[Run, Run]] = (),
 ) -> Verdict:
-    """Decide between two runs, or between two lists that each hold one run of every suite, in any order."""
+    """Decide between two runs, or between two lists that each hold one run of every suite, in any order.
+
+    `rechecks` holds (baseline, candidate) runs that asked disputed P0 cases again. They decide those cases only.
+    """
     before, after = ([side] if isinstance(side, Run) else list(side) for side in (baseline, candidate))
     qc = [qc] if isinstance(qc, str) else qc
     if not before or not after:
@@ -38,15 +42,15 @@ def gate(
 
     sides = GateInput(before, after)
     if sides.blocked:
-        return sides.decide(Checks())
+        return sides.decide(ExternalChecks())
     results = [run_qc(command, before, after, qc_timeout, qc_folder) for command in qc]
     # After the QC commands, since they are given the evidence and could change it.
-    altered = altered_evidence([*before, *after])
-    doubts = list(dict.fromkeys(risk for run in (*before, *after) for risk in _doubts(run)))
-    return sides.decide(Checks(results, altered, doubts, max_cost_per_pass))
+    altered = altered_evidence([*before, *after, *(run for both in rechecks for run in both)])
+    risks = list(dict.fromkeys(risk for run in (*before, *after) for risk in _risks(run)))
+    return sides.decide(ExternalChecks(results, altered, risks, max_cost_per_pass), rechecks)
 
 
-def _doubts(run: Run) -> Iterator[str]:
+def _risks(run: Run) -> Iterator[str]:
     if is_foreign(run):
         yield f"Harbor wrote {run.folder} with no hashes, so its evidence could not be checked for changes."
     latest = {(review.agent, review.id, review.attempt): review for review in read_reviews(run.folder)}

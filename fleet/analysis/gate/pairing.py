@@ -1,4 +1,4 @@
-"""Which agent of the candidate is measured against which of the baseline."""
+"""Matching the candidate's suites and agents with the baseline's, and their differences case by case."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -43,6 +43,22 @@ class Pair:
         """The cases that were graded on both sides."""
         after = self.candidate.cases
         return ((name, before, after[name]) for name, before in self.baseline.cases.items() if name in after)
+
+
+class PairNames:
+    """Names a pair only as fully as is needed to tell it from the others."""
+
+    def __init__(self, pairs: Sequence[Pair]) -> None:
+        self.many_suites = len({pair.suite for pair in pairs}) > 1
+        self.many_agents = len({pair.name for pair in pairs}) > 1
+
+    def of(self, pair: Pair) -> str:
+        if self.many_suites and self.many_agents:
+            return f"{pair.name} on {pair.suite}"
+        return pair.suite if self.many_suites else pair.name
+
+    def where(self, pair: Pair) -> str:
+        return f" for {self.of(pair)}" if self.many_suites or self.many_agents else ""
 
 
 class Incomparable(Exception):
@@ -102,12 +118,12 @@ def pair_agents(baseline: Run, candidate: Run, suite: str) -> list[Pair]:
     before, after = score(baseline), score(candidate)
     matched: list[tuple[Scores, Scores]] = []
     if len(before) == len(after):
-        for key in _KEYS:
+        for key in _AGENT_KEYS:
             _match(before, after, key, matched)
     if before or after:
         # Hosts that share a profile are repeats of one agent, so their names and their number need not agree.
         before, after = _by_profile(before), _by_profile(after)
-        for key in _KEYS:
+        for key in _AGENT_KEYS:
             _match(before, after, key, matched)
     if before or after or not matched:
         left = [f"the baseline's {a.name}" for a in before] + [f"the candidate's {a.name}" for a in after]
@@ -122,7 +138,7 @@ def identity(agent: Scores) -> Hashable:
     return host.profile.model_dump_json(), host.served_model, host.agent_version
 
 
-_KEYS: tuple[Callable[[Scores], Hashable], ...] = (
+_AGENT_KEYS: tuple[Callable[[Scores], Hashable], ...] = (
     lambda agent: agent.name,
     lambda agent: (agent.hosts[0].host, agent.hosts[0].model),
     lambda agent: agent.hosts[0].profile.model_dump_json(),
@@ -164,7 +180,7 @@ def pool_replicas(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def difference(pairs: Sequence[Pair], measure: Callable[[CaseScore], float | None]) -> Paired:
-    """One difference for each case, averaged over the pairs: more agents are not more cases."""
+    """Test one difference for each case. It is averaged over the pairs, since more agents do not add cases."""
     by_case, evened = defaultdict(list), defaultdict(list)
     uneven = any(before.attempts != after.attempts for pair in pairs for _, before, after in pair.cases())
     for pair in pairs:
@@ -178,7 +194,7 @@ def difference(pairs: Sequence[Pair], measure: Callable[[CaseScore], float | Non
     whole = paired(sum(values) / len(values) for values in by_case.values())
     if not uneven:
         return whole
-    # Signs are a fair coin only between equal numbers of attempts. Otherwise one lucky attempt that passes a 90% case
-    # beats ten honest ones most of the time, and identical agents would look different.
+    # The test assumes that a gain and a loss are equally likely, which holds only between equal numbers of attempts.
+    # On a case that passes 90% of the time, one attempt usually scores higher than the mean of ten.
     tested = paired(sum(values) / len(values) for values in evened.values())
-    return replace(tested, mean=whole.mean, mean_square=whole.mean_square)
+    return replace(tested, mean=whole.mean, mean_square=whole.mean_square, interval=whole.interval)

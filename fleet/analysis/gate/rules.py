@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fleet.analysis.gate.pairing import Pair, difference
-from fleet.analysis.gate.regressions import Labels, Regressions
+from fleet.analysis.gate.p0 import P0Findings
+from fleet.analysis.gate.pairing import Pair, PairNames, difference
 from fleet.analysis.gate.verdict import Decision, QcResult, Side
 from fleet.analysis.scores import CaseScore
 from fleet.analysis.statistics import ALPHA, Paired
 from fleet.analysis.wording import counted, p_is, points, some
 
-WORTHWHILE = 0.02
-TOLERATED = 1.10
+_SMALLEST_GAIN = 0.02
+_TOLERATED_RATIO = 1.10
 _NOTICEABLE_S = 0.01
 
 
 @dataclass
-class Findings:
+class Grounds:
     """The reasons for each decision. The first decision that has any is taken."""
 
     reasons: dict[Decision, list[str]] = field(
@@ -36,7 +36,7 @@ def one_sided(test: Paired) -> float:
 
 
 def is_gain(reward: Paired) -> bool:
-    return reward.p_higher < ALPHA and round(reward.mean, 9) >= WORTHWHILE
+    return reward.p_higher < ALPHA and round(reward.mean, 9) >= _SMALLEST_GAIN
 
 
 def describe_gain(reward: Paired) -> str:
@@ -46,8 +46,8 @@ def describe_gain(reward: Paired) -> str:
     )
 
 
-def weigh_gain(reward: Paired, found: Findings) -> int | None:
-    """Holds a change that is no clear gain, and gives the number of cases that would tell."""
+def weigh_gain(reward: Paired, found: Grounds) -> int | None:
+    """Hold a change that is not a clear gain. Returns how many cases would be enough to decide, if more would help."""
     hold = found.reasons["hold"]
     if is_gain(reward) or not reward.cases:
         return None
@@ -61,21 +61,22 @@ def weigh_gain(reward: Paired, found: Findings) -> int | None:
             f"The difference of {100 * reward.mean:+.1f} points cannot be told from noise: "
             f"{counted(reward.gains, 'case')} better, {reward.losses:,} worse ({p_is(one_sided(reward))})."
         )
-    effect = max(abs(reward.mean), WORTHWHILE)
+    effect = max(abs(reward.mean), _SMALLEST_GAIN)
     needed = reward.cases_to_show(effect)
     if needed <= reward.cases:
         hold.append("These cases were enough to show a gain worth keeping, so more data is unlikely to change this.")
         return None
+    least = reward.detectable()
+    reach = f"can be relied on to show only a gap of {points(least)} or more" if least < 1 else "cannot be relied on"
     hold.append(
-        f"{counted(reward.cases, 'case')} can be relied on to show only a difference of {points(reward.detectable())} "
-        f"or more. About {needed:,} in all would show one of {points(effect)}; "
+        f"{counted(reward.cases, 'case')} {reach}. About {needed:,} in all would show one of {points(effect)}; "
         "more repeats help only where answers vary between attempts."
     )
     return needed
 
 
-def weigh_release_checks(qc: Sequence[QcResult], regressions: Regressions, found: Findings) -> int:
-    """Gives the number of QC commands that broke."""
+def weigh_release_checks(qc: Sequence[QcResult], p0: P0Findings, found: Grounds) -> int:
+    """Weigh the QC commands, and whether anything guards the release. Returns how many QC commands broke."""
     failing = [result for result in qc if not result.candidate.passed]
     for result in failing:
         how = result.candidate.problem or f"exit code {result.candidate.exit_code}"
@@ -84,31 +85,20 @@ def weigh_release_checks(qc: Sequence[QcResult], regressions: Regressions, found
                 f"QC command `{result.command}` passed on the baseline and now fails: {how}."
             )
         else:
-            found.reasons["hold"].append(f"QC command `{result.command}` fails on both sides: {how}. Mend that first.")
+            found.reasons["hold"].append(f"QC command `{result.command}` fails on both sides: {how}. Fix that first.")
     monitor = found.reasons["promote-with-monitoring"]
-    if not qc and not regressions.p0_declared:
+    if not qc and not p0.declared:
         monitor.append("No P0 case or QC command was declared, so nothing guards what must never break.")
-    if regressions.p0_failing:
-        monitor.append(f"These P0 cases do not always pass, on either side: {some(regressions.p0_failing)}.")
+    if p0.unsteady:
+        monitor.append(
+            f"These P0 cases did not always pass, though they are not shown to be worse: {some(p0.unsteady)}."
+        )
     return sum(result.baseline.passed for result in failing)
 
 
-def weigh_cost(replicas: Sequence[Pair], before: Side, after: Side, budget: float | None, found: Findings) -> None:
-    labels = Labels(replicas)
-    for pair in replicas if budget is not None else ():
-        agent, where = pair.candidate, labels.where(pair)
-        if budget is not None and agent.known_cost_usd > budget * agent.stats.passed * (1 + 1e-9):
-            spent = (
-                f"A pass costs {'at least ' * (agent.cost_usd is None)}${agent.known_cost_usd / agent.stats.passed:.4g}"
-                if agent.stats.passed
-                else f"${agent.known_cost_usd:.4g} bought no pass"
-            )
-            found.reasons["revert"].append(f"{spent}{where}, over the budget of ${budget:.4g} a pass.")
-        elif agent.cost_usd is None:
-            found.reasons["needs-review"].append(
-                f"The budget cannot be checked{where}: {agent.stats.rows - agent.priced:,} of {agent.stats.rows:,} "
-                "attempts have no price. Price the model in LiteLLM, or leave the budget out."
-            )
+def weigh_cost(replicas: Sequence[Pair], before: Side, after: Side, budget: float | None, found: Grounds) -> None:
+    if budget is not None:
+        _weigh_budget(replicas, budget, found)
     monitor = found.reasons["promote-with-monitoring"]
     if after.cost_per_pass is None:
         if any(pair.baseline.priced or pair.candidate.priced for pair in replicas):
@@ -116,7 +106,7 @@ def weigh_cost(replicas: Sequence[Pair], before: Side, after: Side, budget: floa
     elif before.cost_per_pass is None:
         if after.cost_per_pass and any(pair.baseline.cost_usd is None for pair in replicas):
             monitor.append(f"A pass costs ${after.cost_per_pass:.4g}, and the baseline's cost is unknown.")
-    elif after.cost_per_pass > TOLERATED * before.cost_per_pass:
+    elif after.cost_per_pass > _TOLERATED_RATIO * before.cost_per_pass:
         monitor.append(
             f"A pass costs ${after.cost_per_pass:.4g}, up from ${before.cost_per_pass:.4g}: over 10% costlier."
         )
@@ -124,7 +114,37 @@ def weigh_cost(replicas: Sequence[Pair], before: Side, after: Side, budget: floa
         found.risks.append("Cost was not compared: neither side has prices.")
 
 
-def weigh_speed(pairs: Sequence[Pair], before: Side, after: Side, found: Findings) -> None:
+def _weigh_budget(replicas: Sequence[Pair], budget: float, found: Grounds) -> None:
+    names = PairNames(replicas)
+    for pair in replicas:
+        agent, where = pair.candidate, names.where(pair)
+        cost, passed = agent.known_cost_usd, agent.stats.passed
+        if cost > budget * passed * (1 + 1e-9):
+            at_least = "at least " if agent.unpriced else ""
+            spent = f"A pass costs {at_least}${cost / passed:.4g}" if passed else f"${cost:.4g} bought no pass"
+            found.reasons["revert"].append(f"{spent}{where}, over the budget of ${budget:.4g} a pass.")
+        elif agent.cost_usd is None:
+            found.reasons["needs-review"].append(
+                f"The budget cannot be checked{where}: {agent.stats.rows - agent.priced:,} of {agent.stats.rows:,} "
+                "attempts have no price. Price the model in LiteLLM, or leave the budget out."
+            )
+
+
+def weigh_coverage(pairs: Sequence[Pair], found: Grounds) -> None:
+    """Weigh what the runs did not measure: content that nothing checked, and cases that were not asked."""
+    if unchecked := list(dict.fromkeys(pair.suite for pair in pairs if not pair.checks_content)):
+        decision: Decision = "promote-with-monitoring" if any(pair.checks_content for pair in pairs) else "hold"
+        found.reasons[decision].append(
+            f"Nothing checked the content in {some(unchecked)}, so a pass there means only valid output and cannot "
+            "show a gain. Run both sides with --stt-model for speech, or --vision-model for images."
+        )
+    if partial := list(dict.fromkeys(pair.suite for pair in pairs if pair.settings[1].cases is not None)):
+        found.reasons["promote-with-monitoring"].append(
+            f"Only part of {some(partial)} was run, so the other cases may have broken."
+        )
+
+
+def weigh_speed(pairs: Sequence[Pair], before: Side, after: Side, found: Grounds) -> None:
     if unlike := next((pair for pair in pairs if pair.baseline.contention != pair.candidate.contention), None):
         found.risks.append(
             "Speed was not compared: the sides ran under different concurrency "
@@ -133,7 +153,7 @@ def weigh_speed(pairs: Sequence[Pair], before: Side, after: Side, found: Finding
     elif (
         before.mean_wall_s
         and after.mean_wall_s
-        and after.mean_wall_s > max(TOLERATED * before.mean_wall_s, before.mean_wall_s + _NOTICEABLE_S)
+        and after.mean_wall_s > max(_TOLERATED_RATIO * before.mean_wall_s, before.mean_wall_s + _NOTICEABLE_S)
     ):
         slower = f"An attempt takes {after.mean_wall_s:.3g} s, up from {before.mean_wall_s:.3g} s"
         if difference(pairs, _mean_wall).p_higher < ALPHA:

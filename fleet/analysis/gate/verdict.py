@@ -46,7 +46,11 @@ class PartResult(CamelRecord):
     cases_worse: int
 
 
-Part = PartResult
+class DisputedCase(CamelRecord):
+    """A P0 case that got worse, on too few attempts to tell a break from noise."""
+
+    suite: str
+    id: str
 
 
 class QcRun(CamelRecord):
@@ -69,6 +73,7 @@ class Verdict(CamelRecord):
     reasons: tuple[str, ...]
     remaining_risk: tuple[str, ...] = ()
     mean_reward_delta: float | None = None
+    """Like every figure of reward here, it leaves out the suites in which nothing checked the content."""
     confidence_interval: tuple[float, float] | None = None
     """95%, over cases."""
     p_value: float | None = None
@@ -76,8 +81,9 @@ class Verdict(CamelRecord):
     timeout_rate_delta: float | None = None
     evidence_completeness_delta: float | None = None
     p0_qc_gate_regression_count: int = 0
+    disputed_p0_cases: tuple[DisputedCase, ...] = ()
     cost_per_pass_delta: float | None = None
-    """In dollars. Null unless every row of both sides has a price."""
+    """In dollars. Null unless the cost of both sides is known."""
     changed_variables: tuple[str, ...] = ()
     changes: tuple[Change, ...] = ()
     cases: int = 0

@@ -1,0 +1,148 @@
+"""Whether the cases that must never break (priority P0) still pass.
+
+One failed attempt cannot tell a broken case from a flaky one. So a P0 case that got worse always stops a promotion,
+but it reverts the change only when chance is an unlikely cause. Until then the case is called disputed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from fleet.analysis.gate.pairing import Pair, PairNames
+from fleet.analysis.gate.verdict import DisputedCase
+from fleet.analysis.scores import CaseScore
+from fleet.analysis.statistics import ALPHA, PassCounts, fisher_lower, shared_level
+from fleet.analysis.wording import counted, p_is, some
+
+_LEVEL = 0.016
+"""Just over 1/64, which is the most often that chance turns three passes into three failures."""
+_RECHECK_LEVEL = 0.004
+P0_LEVEL = _LEVEL + _RECHECK_LEVEL
+"""The part of the gate's 5% of false reverts that P0 cases may use."""
+
+_CLEAN_BREAK_ATTEMPTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _P0Case:
+    pair: Pair
+    id: str
+    label: str
+    before: CaseScore
+    after: CaseScore
+
+    @property
+    def counts(self) -> PassCounts:
+        return PassCounts(self.before.passes, self.before.attempts, self.after.passes, self.after.attempts)
+
+    @property
+    def attempts(self) -> int:
+        return min(self.before.attempts, self.after.attempts)
+
+    @property
+    def varies(self) -> bool:
+        return 0 < self.before.passes + self.after.passes < self.before.attempts + self.after.attempts
+
+    @property
+    def fell(self) -> bool:
+        return self.after.pass_rate < self.before.pass_rate
+
+    @property
+    def lost(self) -> bool:
+        return self.before.pass_rate == 1 and not self.after.passes
+
+    def __str__(self) -> str:
+        return "{} went from passing {} of {} to {} of {}".format(self.label, *self.counts)
+
+
+@dataclass
+class P0Findings:
+    declared: int = 0
+    """How many P0 cases have their content checked."""
+    any_varies: bool = False
+    broken: int = 0
+    proven: list[str] = field(default_factory=list)
+    """Reasons to revert."""
+    suspected: list[str] = field(default_factory=list)
+    """Reasons to hold."""
+    disputed: list[DisputedCase] = field(default_factory=list)
+    unsteady: list[str] = field(default_factory=list)
+    """The cases that failed at times on the candidate, but are not worse than on the baseline."""
+    rechecked: list[str] = field(default_factory=list)
+
+
+def examine_p0(pairs: Sequence[Pair], rechecks: Sequence[Pair] = ()) -> P0Findings:
+    """Both lists have replicas pooled. `rechecks` holds new attempts at the cases that `pairs` leaves disputed."""
+    names = PairNames(pairs)
+    cases = [
+        _P0Case(pair, name, name + names.where(pair), before, after)
+        for pair in pairs
+        for name, before, after in pair.cases()
+        if before.p0 or after.p0
+    ]
+    found = P0Findings(sum(case.pair.checks_content for case in cases), any(case.varies for case in cases))
+    if lost := _clean_break(cases):
+        subject, verb = ("case", "fails") if len(lost) == 1 else ("cases", "fail")
+        found.broken = len(lost)
+        found.proven.append(f"P0 {subject} {_listed(lost)} always passed on the baseline and now {verb}.")
+        return found
+
+    disputed = _test(cases, _LEVEL, found)
+    again = {(pair.key, name): scores for pair in rechecks for name, *scores in pair.cases()}
+    # The first attempts are left out. They chose these cases by looking bad, so they would bias the test.
+    asked = {c: replace(c, before=new[0], after=new[1]) for c in disputed if (new := again.get((c.pair.key, c.id)))}
+    disputed = [case for case in disputed if case not in asked] + _test(list(asked.values()), _RECHECK_LEVEL, found)
+    found.rechecked = [f"P0 case {first}. Asked again, it {_passed(second)}." for first, second in asked.items()]
+    found.unsteady = [case.label for case in cases if case.after.pass_rate < 1]
+    found.disputed = [DisputedCase(suite=suite, id=name) for suite, name in {(c.pair.suite, c.id): c for c in disputed}]
+    if disputed:
+        found.suspected.append(
+            f"P0 case {some(list(map(str, disputed)), 10)}. That may be a break or may be noise. To tell, "
+            "run both sides with more --repeats" + ("." if asked else ", or use `fleet experiment`, which asks again.")
+        )
+    return found
+
+
+def _clean_break(cases: Sequence[_P0Case]) -> list[_P0Case]:
+    """The cases that went from always passing to always failing, if that is too clean a pattern for chance.
+
+    It is when no P0 case varies in any other way, and three or more attempts on each side show it: either at one case,
+    or at all of an agent's P0 cases in a suite. The tests in `_test` need more attempts than that.
+    """
+    lost = [case for case in cases if case.varies]
+    if not all(case.lost for case in lost):
+        return []
+    by_pair = defaultdict(list)
+    for case in cases:
+        by_pair[case.pair].append(case)
+    groups = [*([case] for case in lost), *(group for group in by_pair.values() if all(case.lost for case in group))]
+    return lost if any(sum(case.attempts for case in group) >= _CLEAN_BREAK_ATTEMPTS for group in groups) else []
+
+
+def _test(cases: Sequence[_P0Case], level: float, found: P0Findings) -> list[_P0Case]:
+    """Test each case, and all of them together. Records the breaks that are proven, and returns the disputed cases."""
+    varying = [case for case in cases if case.varies]
+    alone = {case: fisher_lower([case.counts]) for case in varying}
+    together, least = fisher_lower([case.counts for case in varying]) if len(varying) > 1 else (1.0, 1.0)
+    level = shared_level([least, *(least for _, least in alone.values())], level)
+    fallen = [case for case in varying if case.fell]
+    if broken := [case for case in fallen if alone[case][0] < level]:
+        found.proven += [f"P0 case {case} ({p_is(alone[case][0])})." for case in broken]
+    elif together < level:
+        broken = fallen
+        found.proven.append(f"{counted(len(broken), 'P0 case')} got worse: {_listed(broken)} ({p_is(together)}).")
+    found.broken += len(broken)
+    # A case that was already flaky passes a little less often half of the time, however many repeats there are.
+    return [
+        case
+        for case in fallen
+        if not broken and (not case.before.flaky or not case.after.passes or min(alone[case][0], together) < ALPHA)
+    ]
+
+
+def _listed(cases: Sequence[_P0Case]) -> str:
+    return some([case.label for case in cases], 10)
+
+
+def _passed(case: _P0Case) -> str:
+    return "passed {} of {} on the baseline and {} of {} on the candidate".format(*case.counts)
