@@ -19,13 +19,17 @@ from tests.support.endpoint import Say, ScriptedEndpoint  # noqa: E402
 
 
 def wrong_verdicts(examples, stream, where):
-    cases = [{"id": one["name"], "prompt": f"Question <{n}>", **one["case"]} for n, one in enumerate(examples)]
+    # The system message tells the endpoint which reply is due, and leaves a sample's own prompt as it is.
+    cases = [
+        {"id": one["name"], "prompt": "Well?", "system": f"Sample <{n}>", **one["case"]}
+        for n, one in enumerate(examples)
+    ]
     with (
         ScriptedEndpoint(bind=os.environ.get("LAB_ADDRESS", "127.0.0.1")) as server,
         tempfile.TemporaryDirectory() as out,
     ):
         for n, one in enumerate(examples):
-            server.script(Say(**one["reply"]), when=f"Question <{n}>")
+            server.script(Say(**one["reply"]), when=f"Sample <{n}>")
         Path(out, "cases.json").write_text(json.dumps(cases))
         run = fleet.bench(Path(out, "cases.json"), endpoint=server.url, stream=stream, out=out, **where)
         pairs = zip(examples, run.rows, strict=True)

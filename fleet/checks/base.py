@@ -1,10 +1,10 @@
-"""What a check finds, and the class that another package subclasses to add one."""
+"""The class behind every check, built in or from another package, and what a check finds."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fleet.wire.chat import Answer
+from fleet.wire.evidence import Evidence
 
 
 class Finding(NamedTuple):
@@ -17,19 +17,43 @@ class Finding(NamedTuple):
     """The check failed on the answer's form, so it does not show that the answer is wrong."""
 
 
-class Check(ABC):
-    """A check from another package. Its entry point in the group `fleet.checks` is named after the case's field."""
+class CheckContext(NamedTuple):
+    """What a check may know of the case, apart from its own field. Most are the case's fields of the same name."""
+
+    question: str = ""
+    """The last user message's text."""
+    case_sensitive: bool = False
+    substring: bool = False
+    tolerance: float = 0
+    choices: Sequence[str] = ()
+    ordered: bool = False
+    tool_names: Sequence[str] = ()
+    reference_answer: str | None = None
+    asked: Any = None
+    """The whole conversation if the case has `messages`, otherwise its prompt."""
+    judge_model: str = ""
+    evidence: Evidence | None = None
+    """The way to ask a sandbox or a judge. Only built-in checks get it."""
+
+
+class Check:
+    """One kind of check. Another package adds one with an entry point in `fleet.checks`, named after the case's field.
+
+    Override `evaluate`, or `evaluate_in_context` if the field's value and the answer are not enough.
+    """
 
     def validate(self, value: Any) -> None:
         """Raise `ValueError` if the field's value is unusable. The suite is then refused before anything runs."""
-        return
 
-    @abstractmethod
     def evaluate(self, value: Any, answer: Answer) -> Finding:
         """Grade an answer. An exception makes the row an error, not a wrong answer."""
+        raise NotImplementedError
+
+    def evaluate_in_context(self, value: Any, answer: Answer, context: CheckContext) -> Finding:
+        return self.evaluate(value, answer)
 
 
 def brief(text: str, limit: int = 120) -> str:
-    """Short, and storable: JSON inside an answer can spell half of a character."""
+    """Shorten text for a row. Lone surrogates, which JSON in an answer can spell, are replaced so that it stores."""
     text = text.encode(errors="replace").decode()
     return text if len(text) <= limit else text[: limit - 1] + "…"

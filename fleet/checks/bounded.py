@@ -67,8 +67,8 @@ def ask_worker(job: str, rule: Any, subject: Any) -> Any:
     if not line:
         raise Ungraded("check", "The process that applies patterns and schemas ended unexpectedly.")
     outcome, value = json.loads(line)
-    if outcome == "late":
+    if outcome == "timeout":
         raise OutOfTime
-    if outcome == "broken":
+    if outcome == "error":
         raise Ungraded("check", f"The case's pattern or schema could not be applied: {value}")
     return value

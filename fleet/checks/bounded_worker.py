@@ -1,4 +1,4 @@
-"""The script behind `fleet.checks.bounded`: one JSON question to a line, one answer to a line."""
+"""The script behind `fleet.checks.bounded`: it reads one JSON request on each line, and writes one result."""
 
 import json
 import re
@@ -10,15 +10,15 @@ from functools import partial
 from typing import Any
 
 
-class _Late(BaseException):
+class _TimeUp(BaseException):
     pass
 
 
 def _interrupt(*_: object) -> None:
-    raise _Late
+    raise _TimeUp
 
 
-def _misfit(schema: Any) -> Callable[[Any], str | None]:
+def _schema_violation(schema: Any) -> Callable[[Any], str | None]:
     import jsonschema
     from referencing import Registry
 
@@ -48,16 +48,16 @@ def main() -> None:
     for line in sys.stdin.buffer:
         try:
             job, rule, subject = json.loads(line)
-            apply = _search(rule) if job == "search" else _misfit(rule)
+            apply = _search(rule) if job == "search" else _schema_violation(rule)
             signal.setitimer(signal.ITIMER_VIRTUAL, float(sys.argv[1]))
             try:
                 answer = ["done", apply(subject)]
             finally:
                 signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        except _Late:
-            answer = ["late", None]
+        except _TimeUp:
+            answer = ["timeout", None]
         except Exception as error:
-            answer = ["broken", repr(error)[:200]]
+            answer = ["error", repr(error)[:200]]
         sys.stdout.write(json.dumps(answer) + "\n")
         sys.stdout.flush()
 

@@ -1,15 +1,17 @@
 """The `judge` check: a fixed model scores the answer against a rubric, knowing nothing of who gave it."""
 
 import json
+import re
 from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
-from fleet.checks.base import Finding, brief
+from fleet.checks.base import Check, CheckContext, Finding, brief
 from fleet.checks.markup import json_objects
+from fleet.checks.plain import plain
 from fleet.suite.scalars import NonEmptyStr, Numeric, SuiteRecord
 from fleet.wire.chat import Answer, read_answer
-from fleet.wire.evidence import Evidence, Ungraded
+from fleet.wire.evidence import Ungraded
 from fleet.wire.requests import CHAT, HttpRequest
 
 _INSTRUCTIONS = """\
@@ -21,6 +23,13 @@ Rubric:
 
 Reply with one JSON object and nothing else. Its key "reasoning" holds one or two sentences. Its key "score" holds \
 a number from 0 (does not meet the rubric at all) to {top:g} (meets it fully)."""
+
+_SCORE = re.compile(
+    r"""\bscore["']?\s*+[:=]\s*+["']?(?P<score>-?\d++(?:\.\d++)?)"""
+    r"(?: ?(?:/|out of) ?(?P<top>\d++(?:\.\d++)?)|(?P<unclear>%|[,e]\d| ?(?:-|to|or) ?\d))?",
+    re.IGNORECASE,
+)
+_MAX_REPAIRED_CHARACTERS = 8000
 
 _Score = Annotated[float, Field(gt=0), Numeric]
 
@@ -39,7 +48,7 @@ class JudgeCheck(SuiteRecord):
 
     @property
     def top(self) -> float:
-        """A pass mark such as 0.7 is plainly a share; out of ten it would pass nearly everything."""
+        """The highest score. A `min_score` such as 0.7 means a scale of 0 to 1: out of 10, nearly all would pass."""
         return self.max_score or (1 if self.min_score and self.min_score <= 1 else 10)
 
     @property
@@ -61,23 +70,55 @@ def judge_request(check: JudgeCheck, model: str, question: Any, answer: Answer, 
     return HttpRequest(CHAT, {"messages": messages, "temperature": 0, "max_tokens": 2048}, model=model)
 
 
-def check_judge(check: JudgeCheck, request: HttpRequest, answer: Answer, evidence: Evidence) -> Finding:
-    (reply,) = evidence.ask(request)
-    said = read_answer(reply)
-    # A verdict that the answer itself holds may only have been quoted by the judge.
-    planted = list(json_objects(answer.text))
-    found = [verdict for verdict in json_objects(said.text) if "score" in verdict]
-    verdicts = [verdict for verdict in found if verdict not in planted]
-    scores = {_score(verdict["score"]) for verdict in verdicts}
-    score = scores.pop() if len(scores) == 1 else None
-    if score is None or not 0 <= score <= check.top:
-        problem = f"The judge {request.model} gave no single score from 0 to {check.top:g}: {brief(said.text)!r}"
-        raise Ungraded("judge", problem, response=answer.text, judge_reasoning=said.text)
-    passed = score >= check.pass_mark
-    detail = f"{request.model} gave {score:g} of {check.top:g}; {check.pass_mark:g} passes"
-    return Finding(
-        passed, detail, {"judge_score": score, "judge_reasoning": brief(str(verdicts[-1].get("reasoning", "")), 8000)}
-    )
+class Judge(Check):
+    def evaluate_in_context(self, value: JudgeCheck, answer: Answer, context: CheckContext) -> Finding:
+        assert context.evidence
+        model = context.judge_model
+        (reply,) = context.evidence.ask(judge_request(value, model, context.asked, answer, context.reference_answer))
+        said = read_answer(reply)
+        verdicts = _verdicts(said.text, answer.text) or _repaired_verdicts(said, answer.text, value.top)
+        scores = {_score(verdict["score"]) for verdict in verdicts}
+        score = scores.pop() if len(scores) == 1 else None
+        if score is None or not 0 <= score <= value.top:
+            problem = f"The judge {model} gave no single score from 0 to {value.top:g}: {brief(said.text)!r}"
+            raise Ungraded("judge", problem, response=answer.text, judge_reasoning=said.text)
+        detail = f"{model} gave {score:g} of {value.top:g}; {value.pass_mark:g} passes"
+        reasoning = brief(str(verdicts[-1].get("reasoning", "")), 8000)
+        return Finding(score >= value.pass_mark, detail, {"judge_score": score, "judge_reasoning": reasoning})
+
+
+def _verdicts(said: str, answer: str) -> list[dict[str, Any]]:
+    """The judge's valid JSON verdicts. One that the graded answer holds too may only have been quoted."""
+    planted = list(json_objects(answer))
+    found = [verdict for verdict in json_objects(said) if "score" in verdict and verdict not in planted]
+    return [verdict for verdict in found if _score(verdict["score"]) is not None]
+
+
+def _repaired_verdicts(said: Answer, answer: str, top: float) -> list[dict[str, Any]]:
+    """A verdict for each score in a reply whose JSON is slightly off.
+
+    The scores are read from the text, because a repair keeps only one value of a repeated key.
+    """
+    import json_repair
+
+    text = plain(said.text)
+    scores = _scores_in(text, top) - _scores_in(plain(answer), top)
+    if said.finish_reason == "length" or not scores:  # A reply that was cut off after "1" may have meant 10.
+        return []
+    try:
+        repaired = json_repair.loads(text[:_MAX_REPAIRED_CHARACTERS])
+    except (ValueError, RecursionError):
+        repaired = None
+    reasoning = repaired.get("reasoning", said.text) if isinstance(repaired, dict) else said.text
+    return [{"score": score, "reasoning": reasoning} for score in scores]
+
+
+def _scores_in(text: str, top: float) -> set[float | None]:
+    """None stands for an unclear score, such as "7-8", or "4/5" where the top score is 10."""
+    return {
+        None if found["unclear"] or float(found["top"] or top) != top else float(found["score"])
+        for found in _SCORE.finditer(text)
+    }
 
 
 def _score(value: Any) -> float | None:

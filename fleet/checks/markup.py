@@ -6,8 +6,12 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from fleet.checks.plain import nfc
+from fleet.checks.prose import Span
 from fleet.suite.documents import MAX_DEPTH, unique_keys
 from fleet.suite.scalars import read_float
+
+ANY_OF = "$any_of"
 
 _OPENING = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+\{?\.?([\w+#-]*+)[^`]*+$")
 _ONE_LINE = re.compile(r"```(?:(json|python|bash|powershell)\b)?(.+?)```")
@@ -60,26 +64,45 @@ def _indent(line: str) -> int:
 def parse_json(text: str) -> Any:
     """Strictly: NaN, a repeated key and nesting past the limit raise `ValueError` too."""
     try:
-        return _shallow(_DECODER.decode(text))
+        return _within_depth_limit(_DECODER.decode(text))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in the text, in order."""
+    return (value for value, _ in located_json_objects(text))
+
+
+def located_json_objects(text: str) -> Iterator[tuple[dict[str, Any], Span]]:
     at = false_starts = 0
     while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT.search(text, at)):
         try:
             value, at = _DECODER.raw_decode(text, start.start())
-            yield _shallow(value)
+            yield _within_depth_limit(value), Span(start.start(), at)
         except (ValueError, RecursionError):
             at = max(at, start.end())
             false_starts += 1
 
 
-def _shallow(value: Any, depth: int = 0) -> Any:
+def _within_depth_limit(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError("it is nested too deeply")
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        _shallow(item, depth + 1)
+        _within_depth_limit(item, depth + 1)
     return value
+
+
+def same_json(expected: Any, given: Any) -> bool:
+    """Equality as JSON has it: 2 equals 2.0, and true is not 1. `{"$any_of": […]}` equals each of its values."""
+    if isinstance(expected, dict) and expected.keys() == {ANY_OF} and isinstance(expected[ANY_OF], list):
+        return any(same_json(option, given) for option in expected[ANY_OF])
+    if isinstance(expected, bool) or isinstance(given, bool):
+        return expected is given
+    if isinstance(expected, dict) and isinstance(given, dict):
+        return expected.keys() == given.keys() and all(same_json(expected[key], given[key]) for key in expected)
+    if isinstance(expected, list) and isinstance(given, list):
+        return len(expected) == len(given) and all(map(same_json, expected, given))
+    if isinstance(expected, str) and isinstance(given, str):
+        return nfc(expected) == nfc(given)
+    return bool(expected == given)

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from fleet.checks.base import Check, Finding
+from fleet.checks.base import Check, CheckContext, Finding
 from fleet.errors import InputError
 from fleet.wire.chat import Answer
 from fleet.wire.evidence import Ungraded
@@ -25,9 +25,11 @@ def load_check(name: str) -> Check:
     try:
         check = point.load()()
     except Exception as error:
-        raise InputError(f"The check {name} ({point.value}) failed to load: {error!r}. Mend or remove it.") from error
+        raise InputError(f"The check {name} ({point.value}) failed to load: {error!r}. Fix or remove it.") from error
     if not isinstance(check, Check):
         raise InputError(f"The check {name} ({point.value}) must be a subclass of fleet.checks.base.Check.")
+    if (type(check).evaluate, type(check).evaluate_in_context) == (Check.evaluate, Check.evaluate_in_context):
+        raise InputError(f"The check {name} ({point.value}) must define evaluate().")
     return check
 
 
@@ -44,9 +46,16 @@ def validate(name: str, value: Any) -> None:
         raise ValueError(f'"{name}" {error}') from error
 
 
-def evaluate(name: str, value: Any, answer: Answer) -> Finding:
-    try:
-        finding = load_check(name).evaluate(value, answer)
-        return Finding(bool(finding.passed), None if finding.detail is None else str(finding.detail))
-    except Exception as error:
-        raise Ungraded("check", f"The check {name} raised {error!r}") from error
+class Plugin(Check):
+    """Runs another package's check, so that a fault in it makes an error row and does not stop the run."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def evaluate_in_context(self, value: Any, answer: Answer, context: CheckContext) -> Finding:
+        try:
+            finding = load_check(self.name).evaluate_in_context(value, answer, context._replace(evidence=None))
+            detail = None if finding.detail is None else str(finding.detail)
+            return Finding(bool(finding.passed), detail, badly_formatted=bool(finding.badly_formatted))
+        except Exception as error:
+            raise Ungraded("check", f"The check {self.name} raised {error!r}") from error

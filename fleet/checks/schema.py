@@ -4,9 +4,10 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from fleet.checks.base import Finding, brief
+from fleet.checks.base import Check, Finding, brief
 from fleet.checks.bounded import TIME_LIMIT_S, OutOfTime, ask_worker
 from fleet.checks.markup import fenced_blocks, parse_json
+from fleet.wire.chat import Answer
 
 
 def valid_schema(schema: Any) -> Any:
@@ -42,14 +43,15 @@ def _validate(text: str) -> None:
         pending += [(part, resolver.in_subresource(part)) for part in resource.subresources()]
 
 
-def check_schema(schema: Any, text: str) -> Finding:
-    try:
-        misfit = ask_worker("misfit", schema, _json_in(text))
-    except ValueError as error:
-        return Finding(False, f"the answer is not JSON: {brief(str(error))}")
-    except OutOfTime:
-        return Finding(False, f"the schema took more than {TIME_LIMIT_S} s on this answer")
-    return Finding(misfit is None, misfit and brief(misfit, 240))
+class FitsSchema(Check):
+    def evaluate(self, value: Any, answer: Answer) -> Finding:
+        try:
+            violation = ask_worker("schema", value, _json_in(answer.text))
+        except ValueError as error:
+            return Finding(False, f"the answer is not JSON: {brief(str(error))}", badly_formatted=True)
+        except OutOfTime:
+            return Finding(False, f"the schema took more than {TIME_LIMIT_S} s on this answer")
+        return Finding(violation is None, violation and brief(violation, 240))
 
 
 def _json_in(text: str) -> Any:

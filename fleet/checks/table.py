@@ -1,29 +1,59 @@
-"""The checks that a case can carry: their fields, and the function behind each."""
+"""The table of built-in checks, and the case fields that hold them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
+    model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
 
 from fleet.checks import plugins
-from fleet.checks.base import Finding
-from fleet.checks.code import CodeCheck
-from fleet.checks.judge import JudgeCheck
-from fleet.checks.numbers import check_number
-from fleet.checks.schema import check_schema, valid_schema
-from fleet.checks.text import check_all, check_any, check_exact, check_none, check_regex, valid_pattern
-from fleet.checks.tool_call import ExpectedCall, check_tool_call
+from fleet.checks.answer import StatedAnswer
+from fleet.checks.base import Check, CheckContext, Finding
+from fleet.checks.code import CodeCheck, check_code
+from fleet.checks.judge import Judge, JudgeCheck
+from fleet.checks.schema import FitsSchema, valid_schema
+from fleet.checks.stated_number import ExpectedNumber
+from fleet.checks.text import ContainsAll, ContainsAny, ContainsNone, ExactMatch, RegexMatch, valid_pattern
+from fleet.checks.tool_call import AllToolCalls, ExpectedCall, OneToolCall
 from fleet.suite.raw import FileCase
-from fleet.suite.scalars import Amount, NonEmptyStr, Numeric, Texts
+from fleet.suite.scalars import Amount, NonEmptyStr, Numeric, Texts, as_list
 from fleet.wire.chat import Answer
+
+
+class RunsCode(Check):
+    def evaluate_in_context(self, value: CodeCheck, answer: Answer, context: CheckContext) -> Finding:
+        assert context.evidence
+        # Code that was cut off is not worth a sandbox.
+        text = "" if answer.finish_reason == "length" else answer.text
+        return check_code(value, context.question, text, context.evidence)
+
+
+CHECKS: dict[str, Check] = {
+    "answer": StatedAnswer(),
+    "expected_contains": ContainsAny(),
+    "expected_all_contains": ContainsAll(),
+    "forbidden_contains": ContainsNone(),
+    "exact_match": ExactMatch(),
+    "regex_match": RegexMatch(),
+    "expected_number": ExpectedNumber(),
+    "json_schema": FitsSchema(),
+    "tool_call": OneToolCall(),
+    "tool_calls": AllToolCalls(),
+    "code": RunsCode(),
+    "judge": Judge(),
+}
+"""By the field of `CheckedCase` that holds the check's value."""
+REMOTE_CHECKS = ("code", "judge")
+"""These ask a sandbox or a model, so they come after all others, in this order."""
 
 
 def _number(given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
@@ -37,6 +67,7 @@ def _number(given: Any, parse: ValidatorFunctionWrapHandler) -> Any:
 
 
 class CheckedCase(FileCase):
+    # A suite's hash depends on the order and the defaults of these fields, so add new ones at the end.
     expected_contains: Texts = ()
     expected_all_contains: Texts = ()
     forbidden_contains: Texts = ()
@@ -51,6 +82,12 @@ class CheckedCase(FileCase):
     judge: JudgeCheck | None = None
     extra_checks: SkipJsonSchema[dict[str, Any]] = Field(default_factory=dict)
     """The fields that belong to other packages' checks."""
+    answer: Texts = ()
+    choices: Texts = ()
+    substring: bool = False
+    tool_calls: Annotated[tuple[ExpectedCall, ...], BeforeValidator(as_list)] | None = None
+    """None means unchecked, and an empty list that no call may be made."""
+    ordered: bool = False
 
     @field_validator("extra_checks")
     @classmethod
@@ -59,30 +96,20 @@ class CheckedCase(FileCase):
             plugins.validate(name, value)
         return checks
 
+    @model_validator(mode="after")
+    def _choices_have_an_answer(self) -> "CheckedCase":
+        if self.choices and not self.answer:
+            raise ValueError('it has "choices" but no "answer"; add the right one')
+        return self
+
     def has_check(self) -> bool:
-        return bool(self.code or self.judge or self.extra_checks) or any(
-            getattr(self, name) not in _UNUSED for name in LOCAL_CHECKS
-        )
+        return any(self.checks())
 
-
-_UNUSED = (None, ())
-
-# The checks that need neither a sandbox nor a model. Each is given its field's value, the case and the answer.
-LOCAL_CHECKS: dict[str, Callable[[Any, CheckedCase, Answer], Finding]] = {
-    "expected_contains": lambda strings, case, answer: check_any(strings, answer.text, case.case_sensitive),
-    "expected_all_contains": lambda strings, case, answer: check_all(strings, answer.text, case.case_sensitive),
-    "forbidden_contains": lambda strings, case, answer: check_none(strings, answer.text, case.case_sensitive),
-    "exact_match": lambda expected, _, answer: check_exact(expected, answer.text),
-    "regex_match": lambda pattern, _, answer: check_regex(pattern, answer.text),
-    "expected_number": lambda number, case, answer: check_number(number, case.tolerance, answer.text),
-    "json_schema": lambda schema, _, answer: check_schema(schema, answer.text),
-    "tool_call": lambda expected, _, answer: check_tool_call(expected, answer),
-}
-
-
-def local_findings(case: CheckedCase, answer: Answer) -> Iterator[tuple[str, Finding]]:
-    for name, check in LOCAL_CHECKS.items():
-        if (value := getattr(case, name)) not in _UNUSED:
-            yield name, check(value, case, answer)
-    for name, value in case.extra_checks.items():
-        yield name, plugins.evaluate(name, value, answer)
+    def checks(self) -> Iterator[tuple[str, Check, Any]]:
+        """The name, check and value of each check that this case uses."""
+        for name, check in CHECKS.items():
+            value = getattr(self, name)
+            if value is not None and (value != () or name == "tool_calls"):
+                yield name, check, value
+        for name, value in self.extra_checks.items():
+            yield name, plugins.Plugin(name), value

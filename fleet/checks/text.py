@@ -1,56 +1,107 @@
-"""Checks on the answer's words."""
+"""Checks that look for strings or a pattern in the answer."""
 
 import re
-import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from fleet.checks.base import Finding
+from fleet.checks.answer import states
+from fleet.checks.base import Check, CheckContext, Finding
 from fleet.checks.bounded import TIME_LIMIT_S, OutOfTime, ask_worker
 from fleet.checks.numbers import has_number, is_number, with_lists_apart
+from fleet.checks.plain import fold_case, fold_typography, has_emphasis_marks, nfc, plain, strip_emphasis
+from fleet.checks.words import begins_at, ends_at, is_article_or_pronoun, is_choice_letter
+from fleet.wire.chat import Answer
 
 _REPEATED_GROUP = re.compile(r"\)[*+{]|\(\?[a-zA-Z]*x|\(\?#")
-_FEW_STEPS = 10**8
+_MAX_INLINE_STEPS = 10**8
+_MAX_LETTERS_OF_WHOLE_WORD = 3
 
 
-def nfc(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+class ContainsAny(Check):
+    def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
+        found = tuple(_occurring(value, answer.text, context))
+        return Finding(bool(found), None if found else "none of the strings occurs", {"matched_strings": found})
 
 
-def occurring(strings: Sequence[str], text: str, case_sensitive: bool) -> tuple[str, ...]:
-    fold = nfc if case_sensitive else _fold
-    folded = fold(text)
-    return tuple(s for s in strings if (has_number(s, text) if is_number(s) else fold(s) in folded))
+class ContainsAll(Check):
+    def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
+        found = tuple(_occurring(value, with_lists_apart(value, answer.text), context))
+        missing = ", ".join(string for string in value if string not in found)
+        return Finding(not missing, f"missing: {missing}" if missing else None, {"matched_all_strings": found})
 
 
-def _fold(text: str) -> str:
-    return nfc(nfc(text).casefold())
+class ContainsNone(Check):
+    def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
+        found = tuple(_occurring(value, answer.text, context))
+        return Finding(not found, f"found: {', '.join(found)}" if found else None, {"forbidden_found": found})
 
 
-def check_any(strings: Sequence[str], text: str, case_sensitive: bool) -> Finding:
-    found = occurring(strings, text, case_sensitive)
-    return Finding(bool(found), None if found else "none of the strings occurs", {"matched_strings": found})
+def _occurring(strings: Sequence[str], original: str, context: CheckContext) -> Iterator[str]:
+    text = fold_typography(original)
+    unemphasised = strip_emphasis(text)
+    for string in strings:
+        wanted = fold_typography(string)
+        if not wanted.strip():  # It names a zero-width character or a special space, and means just that.
+            found = string in original
+        elif is_number(wanted):
+            found = has_number(wanted, unemphasised)
+        else:
+            # A string such as __init__ or *.txt means its own marks.
+            found = _occurs(wanted, unemphasised, context) or (
+                has_emphasis_marks(wanted) and _occurs(wanted, text, context)
+            )
+        if found:
+            yield string
 
 
-def check_all(strings: Sequence[str], text: str, case_sensitive: bool) -> Finding:
-    found = occurring(strings, with_lists_apart(strings, text), case_sensitive)
-    missing = ", ".join(s for s in strings if s not in found)
-    return Finding(not missing, f"missing: {missing}" if missing else None, {"matched_all_strings": found})
+def _occurs(wanted: str, text: str, context: CheckContext) -> bool:
+    if is_choice_letter(wanted) and not context.substring:
+        letters = re.finditer(wanted, text, 0 if context.case_sensitive else re.IGNORECASE)
+        return any(
+            begins_at(text, letter.start())
+            and ends_at(text, letter.end())
+            and not is_article_or_pronoun(text, letter.start())
+            for letter in letters
+        )
+    if not context.case_sensitive:
+        wanted, text = fold_case(wanted), fold_case(text)
+    if context.substring:
+        return wanted in text
+    start = text.find(wanted)
+    while start >= 0:
+        if begins_at(text, start) and (ends_at(text, start + len(wanted)) or _may_be_prefix(wanted)):
+            return True
+        start = text.find(wanted, start + 1)
+    return False
 
 
-def check_none(strings: Sequence[str], text: str, case_sensitive: bool) -> Finding:
-    found = occurring(strings, text, case_sensitive)
-    return Finding(not found, f"found: {', '.join(found)}" if found else None, {"forbidden_found": found})
+def _may_be_prefix(wanted: str) -> bool:
+    return not wanted[-1].isdecimal() and sum(map(str.isalpha, wanted)) > _MAX_LETTERS_OF_WHOLE_WORD
 
 
 def comparable(text: str) -> str:
     return nfc(text).replace("\r\n", "\n").strip()
 
 
-def check_exact(expected: str, text: str) -> Finding:
-    passed = comparable(text) == comparable(expected)
-    return Finding(passed, None if passed else "the answer differs", {"exact_match_passed": passed})
+class ExactMatch(Check):
+    def evaluate_in_context(self, value: str, answer: Answer, context: CheckContext) -> Finding:
+        passed = comparable(answer.text) == comparable(value)
+        only_form = not passed and states([value], answer.text, context.question)
+        detail = "the answer is there, but not exactly as asked" if only_form else "the answer differs"
+        return Finding(passed, None if passed else detail, {"exact_match_passed": passed}, only_form)
+
+
+class RegexMatch(Check):
+    def evaluate(self, value: str, answer: Answer) -> Finding:
+        text = nfc(answer.text)
+        try:
+            passed = _search(value, text)
+            only_form = not passed and plain(text) != text and _search(value, plain(text))
+            detail = "the pattern is not found" + (", because of emphasis or typographic forms" if only_form else "")
+        except OutOfTime:
+            passed, only_form, detail = False, False, f"the pattern took more than {TIME_LIMIT_S} s on this answer"
+        return Finding(passed, None if passed else detail, {"regex_match_passed": passed}, only_form)
 
 
 @lru_cache(maxsize=65536)
@@ -69,17 +120,10 @@ def valid_pattern(pattern: str) -> str:
     return pattern
 
 
-def check_regex(pattern: str, text: str) -> Finding:
-    text = nfc(text)
-    detail = "the pattern is not found"
-    try:
-        if _surely_quick(pattern, len(text)):
-            passed = _compiled(pattern).search(text) is not None
-        else:
-            passed = bool(ask_worker("search", nfc(pattern), text))
-    except OutOfTime:
-        passed, detail = False, f"the pattern took more than {TIME_LIMIT_S} s on this answer"
-    return Finding(passed, None if passed else detail, {"regex_match_passed": passed})
+def _search(pattern: str, text: str) -> bool:
+    if _surely_quick(pattern, len(text)):
+        return _compiled(pattern).search(text) is not None
+    return bool(ask_worker("search", nfc(pattern), text))
 
 
 def _surely_quick(pattern: str, length: int) -> bool:
@@ -88,4 +132,4 @@ def _surely_quick(pattern: str, length: int) -> bool:
         return False
     repeats = sum(map(pattern.count, "*+{"))
     choices = sum(map(pattern.count, "?|"))
-    return repeats < 30 and (len(pattern) * int((length + 1) ** (repeats + 1))) << choices < _FEW_STEPS
+    return repeats < 30 and (len(pattern) * int((length + 1) ** (repeats + 1))) << choices < _MAX_INLINE_STEPS

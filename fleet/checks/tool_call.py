@@ -1,14 +1,15 @@
-"""The `tool_call` check."""
+"""The `tool_call` and `tool_calls` checks."""
 
 import json
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from fleet.checks.base import Finding, brief
-from fleet.checks.markup import json_objects, parse_json
-from fleet.checks.text import nfc
+from fleet.checks.base import Check, CheckContext, Finding, brief
+from fleet.checks.markup import ANY_OF, json_objects, parse_json, same_json
+from fleet.suite.assets import is_format_1
 from fleet.suite.scalars import JsonObject, NonEmptyStr, SuiteRecord, Texts
 from fleet.wire.chat import Answer, ToolCall
 
@@ -23,22 +24,109 @@ class ExpectedCall(SuiteRecord):
     arguments: JsonObject = Field(default_factory=dict)
     forbidden_arguments: Texts = ()
     forbid_extra_arguments: bool = False
+    optional_arguments: Texts = ()
+    """These may be left out. One that is given must have its value in `arguments`, if it has one there."""
+
+    @field_validator("arguments")
+    @classmethod
+    def _valid_alternatives(cls, arguments: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if not is_format_1(info):
+            _validate_any_of(list(arguments.values()))
+            if ANY_OF in arguments:
+                raise ValueError(f'has "{ANY_OF}" as an argument\'s name; make it the value of one argument')
+        return arguments
 
     @model_validator(mode="after")
     def _possible(self) -> "ExpectedCall":
-        if both := self.arguments.keys() & self.forbidden_arguments:
+        if both := {*self.arguments, *self.optional_arguments}.intersection(self.forbidden_arguments):
             raise ValueError(f"both expects and forbids {', '.join(sorted(both))}")
         return self
 
 
-def check_tool_call(expected: ExpectedCall, answer: Answer) -> Finding:
-    # Native calls are what the agent did; text beside them only talks about it.
-    calls = answer.tool_calls or tuple(call for found in json_objects(answer.text) for call in _calls_in(found))
-    problem = _problem(expected, calls)
-    return Finding(problem is None, problem, {"tool_call_passed": problem is None, "tool_call_error": problem})
+def _validate_any_of(value: Any) -> None:
+    offers = isinstance(value, dict) and ANY_OF in value
+    if offers and (len(value) > 1 or not isinstance(value[ANY_OF], list) or not value[ANY_OF]):
+        raise ValueError(f'needs "{ANY_OF}" alone in its object, with a list of values: {{"{ANY_OF}": [1, 2]}}')
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _validate_any_of(item)
 
 
-def _calls_in(value: Any) -> Iterator[ToolCall]:
+class _Mismatch(NamedTuple):
+    detail: str
+    malformed: bool = False
+
+
+class OneToolCall(Check):
+    """One of the reply's calls is the expected one."""
+
+    def evaluate(self, value: ExpectedCall, answer: Answer) -> Finding:
+        calls = answer.tool_calls or tuple(call for call, _ in _calls_in(list(json_objects(answer.text))))
+        named = [call for call in calls if call.name == value.name]
+        mismatches = [_mismatch(value, call) for call in named]
+        # A forbidden argument fails the case even if another call is right.
+        if forbidden := next((m for m in mismatches if m and m.detail.startswith("forbidden")), None):
+            return _finding(forbidden)
+        if not named:
+            return _finding(_not_called(value, calls, answer.text))
+        return _finding(mismatches[0] if all(mismatches) else None)
+
+
+class AllToolCalls(Check):
+    """The reply's calls are exactly the expected ones."""
+
+    def evaluate_in_context(self, value: Sequence[ExpectedCall], answer: Answer, context: CheckContext) -> Finding:
+        known = {*context.tool_names, *(expected.name for expected in value)}
+        # {"name": "Ada"} in the text is data, unless Ada is a tool.
+        calls = answer.tool_calls or tuple(
+            call for call, explicit in _calls_in(list(json_objects(answer.text))) if explicit or call.name in known
+        )
+        fits = [[index for index, call in enumerate(calls) if not _mismatch(expected, call)] for expected in value]
+        paired = _pair(fits)
+        spare = [call for index, call in enumerate(calls) if index not in paired]
+        if unmet := [expected for index, expected in enumerate(value) if index not in paired.values()]:
+            similar = next((call for call in spare if call.name == unmet[0].name), None)
+            if similar is None and calls and not spare:
+                return _finding(_Mismatch(f"missing call: {unmet[0].name} {brief(json.dumps(unmet[0].arguments))}"))
+            return _finding(_mismatch(unmet[0], similar) if similar else _not_called(unmet[0], spare, answer.text))
+        if spare:
+            return _finding(_Mismatch(f"extra call: {_names(spare)}"))
+        if context.ordered and any(index not in fitting for index, fitting in enumerate(fits)):
+            return _finding(_Mismatch(f"wrong order: called {_names(calls)}"))
+        return _finding(None)
+
+
+def _pair(fits: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Give as many expected calls as possible a call of their own, by augmenting paths (Kuhn's algorithm).
+
+    `fits[i]` lists the calls that satisfy expected call `i`. The result maps a call to its expected call.
+    """
+    paired: dict[int, int] = {}
+
+    def assign(expected: int, tried: set[int]) -> bool:
+        for call in sorted(fits[expected], key=paired.__contains__):
+            if call not in tried:
+                tried.add(call)
+                if call not in paired or assign(paired[call], tried):
+                    paired[call] = expected
+                    return True
+        return False
+
+    for expected in range(len(fits)):
+        assign(expected, set())
+    return paired
+
+
+def _finding(mismatch: _Mismatch | None) -> Finding:
+    detail, malformed = mismatch or (None, False)
+    return Finding(not mismatch, detail, {"tool_call_passed": not mismatch, "tool_call_error": detail}, malformed)
+
+
+def _names(calls: Sequence[ToolCall]) -> str:
+    return brief(", ".join(call.name for call in calls))
+
+
+def _calls_in(value: Any) -> Iterator[tuple[ToolCall, bool]]:
+    """The calls in JSON from the reply's text, each with whether it has more than a `name` to show that it is one."""
     if isinstance(value, list):
         for item in value:
             yield from _calls_in(item)
@@ -48,26 +136,39 @@ def _calls_in(value: Any) -> Iterator[ToolCall]:
             yield from _calls_in([value.get(key) for key in _WRAPPER_KEYS])
         elif not ("description" in value and "parameters" in value):  # That is the tool's definition, echoed.
             beside = {key: item for key, item in value.items() if key != naming and (key, item) != ("type", "function")}
-            yield ToolCall(value[naming], next((value[key] for key in _ARGUMENT_KEYS if key in value), beside))
+            nested = [value[key] for key in _ARGUMENT_KEYS if key in value]
+            yield ToolCall(value[naming], nested[0] if nested else beside), bool(nested) or naming != "name"
 
 
-def _problem(expected: ExpectedCall, calls: tuple[ToolCall, ...]) -> str | None:
-    if not calls:
-        return "no tool call"
-    named = [call for call in calls if call.name == expected.name]
-    if not named:
-        return f"wrong tool: called {brief(', '.join(call.name for call in calls))}, not {expected.name}"
-    problems = []
-    for call in named:
-        try:
-            arguments = _arguments(call)
-        except ValueError as error:
-            problems.append(f"malformed arguments: {brief(str(error))}")
-            continue
-        if forbidden := arguments.keys() & expected.forbidden_arguments:
-            return f"forbidden argument: {', '.join(sorted(forbidden))}"  # A clean call beside it undoes nothing.
-        problems.append(_difference(expected, arguments))
-    return problems[0] if all(problems) else None
+def _not_called(expected: ExpectedCall, calls: Sequence[ToolCall], text: str) -> _Mismatch:
+    if calls:
+        return _Mismatch(f"wrong tool: called {_names(calls)}, not {expected.name}")
+    name = re.escape(expected.name)
+    if re.search(rf"""\b{name}\(|(?:name|tool|function)["']?\s?[:=]\s?["']?{name}\b""", text):
+        return _Mismatch("no tool call: the text holds one that is not valid JSON", malformed=True)
+    return _Mismatch("no tool call")
+
+
+def _mismatch(expected: ExpectedCall, call: ToolCall) -> _Mismatch | None:
+    if call.name != expected.name:
+        return _not_called(expected, [call], "")
+    try:
+        arguments = _arguments(call)
+    except ValueError as error:
+        return _Mismatch(f"malformed arguments: {brief(str(error))}", malformed=True)
+    if forbidden := arguments.keys() & expected.forbidden_arguments:
+        return _Mismatch(f"forbidden argument: {', '.join(sorted(forbidden))}")
+    for name, value in expected.arguments.items():
+        if name not in arguments:
+            if name not in expected.optional_arguments:
+                return _Mismatch(f"missing argument: {name}")
+        elif not same_json(value, arguments[name]):
+            given = brief(json.dumps(arguments[name]))
+            return _Mismatch(f"wrong argument: {name} is {given}, not {brief(json.dumps(value))}")
+    extra = arguments.keys() - {*expected.arguments, *expected.optional_arguments}
+    if extra and expected.forbid_extra_arguments:
+        return _Mismatch(f"extra argument: {brief(json.dumps(sorted(extra))[1:-1])}")
+    return None
 
 
 def _arguments(call: ToolCall) -> dict[str, Any]:
@@ -76,27 +177,3 @@ def _arguments(call: ToolCall) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise ValueError("they are not a JSON object")
     return parsed
-
-
-def _difference(expected: ExpectedCall, arguments: dict[str, Any]) -> str:
-    for name, value in expected.arguments.items():
-        if name not in arguments:
-            return f"missing argument: {name}"
-        if not same_json(value, arguments[name]):
-            return f"wrong argument: {name} is {brief(json.dumps(arguments[name]))}, not {brief(json.dumps(value))}"
-    if expected.forbid_extra_arguments and (extra := arguments.keys() - expected.arguments.keys()):
-        return f"extra argument: {brief(json.dumps(sorted(extra))[1:-1])}"
-    return ""
-
-
-def same_json(a: Any, b: Any) -> bool:
-    """Equality as JSON has it: 2 equals 2.0, and true is not 1."""
-    if isinstance(a, bool) or isinstance(b, bool):
-        return a is b
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(same_json(a[key], b[key]) for key in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(same_json, a, b))
-    if isinstance(a, str) and isinstance(b, str):
-        return nfc(a) == nfc(b)
-    return bool(a == b)

@@ -1,10 +1,11 @@
-"""A case that is put to a chat model."""
+"""A case that is sent to a chat model."""
 
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from fleet.checks.table import CheckedCase
+from fleet.checks.tool_call import ExpectedCall
 from fleet.suite.scalars import Amount, Count, JsonObject, NonEmptyStr, Text, as_list, as_text
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -52,9 +53,19 @@ class InferenceCase(CheckedCase):
                 'it has no check, so any answer would pass; add one such as "expected_contains", '
                 'or set the suite\'s "modality"'
             )
-        if self.tool_call and self.tools and self.tool_call.name not in [t["function"]["name"] for t in self.tools]:
-            raise ValueError(f'"tool_call" expects {self.tool_call.name}, which is not among its "tools"')
+        for call in self.expected_calls:
+            if self.tools and call.name not in self.tool_names:
+                field = "tool_call" if call is self.tool_call else "tool_calls"
+                raise ValueError(f'"{field}" expects {call.name}, which is not among its "tools"')
         return self
+
+    @property
+    def expected_calls(self) -> tuple[ExpectedCall, ...]:
+        return tuple(call for call in (self.tool_call, *(self.tool_calls or ())) if call)
+
+    @property
+    def tool_names(self) -> list[str]:
+        return [tool["function"]["name"] for tool in self.tools]
 
     def conversation(self) -> list[dict[str, Any]]:
         return [*self.messages, {"role": "user", "content": self.prompt}] if self.prompt else list(self.messages)

@@ -1,14 +1,14 @@
 """Text in, text or tool calls out."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from fleet.checks import plugins
-from fleet.checks.base import Finding
-from fleet.checks.code import check_code, import_probe
-from fleet.checks.judge import JudgeCheck, check_judge, judge_request
-from fleet.checks.table import local_findings
+from fleet.checks.base import CheckContext, Finding
+from fleet.checks.code import import_probe
+from fleet.checks.judge import JudgeCheck
+from fleet.checks.table import CHECKS, REMOTE_CHECKS
 from fleet.errors import InputError
 from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.chat_case import InferenceCase, text_of
@@ -102,6 +102,8 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         return {
             "prompt": case.question(),
             "reference_answer": case.reference_answer,
+            "answer": case.answer,
+            "choices": case.choices,
             "expected_contains": case.expected_contains,
             "expected_all_contains": case.expected_all_contains,
             "forbidden_contains": case.forbidden_contains,
@@ -110,6 +112,8 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
             "expected_number": case.expected_number,
             "json_schema": case.json_schema,
             "tool_call": case.tool_call and case.tool_call.model_dump(mode="json"),
+            "expected_tool_calls": case.tool_calls and tuple(call.model_dump(mode="json") for call in case.tool_calls),
+            "ordered": case.ordered or None,
             "code": case.code and case.code.model_dump(),
             "judge": judge,
         }
@@ -119,19 +123,15 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
 
     def grade_answer(self, case: CaseT, answer: Answer, evidence: Evidence | None) -> Grade:
         """Without evidence, the checks that need a sandbox or a judge are left out."""
-        findings = dict(self.findings(case, answer))
-        limit = _TRUNCATED if answer.finish_reason == "length" else None
-        if not answer.text.strip(_INVISIBLE) and not (answer.tool_calls and (case.tool_call or case.judge)):
-            findings["answer"] = Finding(False, "the answer is empty")
-        elif answer.finish_reason == "content_filter":
-            findings["answer"] = Finding(False, "a content filter cut the answer off")
+        context = self._context(case, evidence)
+        findings = _local_findings(case, answer, context)
+        if unusable := _unusable(case, answer):
+            findings["answer"] = unusable
+        cut_off = answer.finish_reason == "length"
         if evidence and case.code:
-            findings["code"] = check_code(case.code, case.question(), "" if limit else answer.text, evidence)
-        if evidence and case.judge and not limit and all(finding.passed for finding in findings.values()):
-            model = _judge_model(case.judge, self.options, self.settings)
-            asked = case.conversation() if case.messages else case.prompt
-            request = judge_request(case.judge, model, asked, answer, case.reference_answer)
-            findings["judge"] = check_judge(case.judge, request, answer, evidence)
+            findings["code"] = CHECKS["code"].evaluate_in_context(case.code, answer, context)
+        if evidence and case.judge and not cut_off and all(finding.passed for finding in findings.values()):
+            findings["judge"] = CHECKS["judge"].evaluate_in_context(case.judge, answer, context)
 
         fields: dict[str, Any] = {"reasoning": answer.reasoning or None, "finish_reason": answer.finish_reason}
         if answer.tool_calls:
@@ -139,23 +139,38 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         for finding in findings.values():
             fields.update(finding.fields)
         checks = tuple(CheckOutcome(check=name, passed=f.passed, detail=f.detail) for name, f in findings.items())
-        passed = not limit and all(check.passed for check in checks)
+        passed = not cut_off and all(check.passed for check in checks)
+        limit = _TRUNCATED if cut_off else _format_error([unusable] if unusable else findings.values())
         return Grade(passed, float(passed), answer.text, checks, limit, fields)
 
-    def findings(self, case: CaseT, answer: Answer) -> Iterator[tuple[str, Finding]]:
-        return local_findings(case, answer)
+    def findings(self, case: CaseT, answer: Answer) -> dict[str, Finding]:
+        """What the checks that need no sandbox or judge find, even in an empty answer."""
+        return _local_findings(case, answer, self._context(case, None))
+
+    def _context(self, case: CaseT, evidence: Evidence | None) -> CheckContext:
+        return CheckContext(
+            question=case.question(),
+            case_sensitive=case.case_sensitive,
+            substring=case.substring,
+            tolerance=case.tolerance,
+            choices=case.choices,
+            ordered=case.ordered,
+            tool_names=case.tool_names,
+            reference_answer=case.reference_answer,
+            asked=case.conversation() if case.messages else case.prompt,
+            judge_model=_judge_model(case.judge, self.options, self.settings) if case.judge else "",
+            evidence=evidence,
+        )
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
-        offered = {case.id for case in self.suite.cases if case.tools and case.tool_call}
-        called = [
-            bool(row.tool_calls)
-            for row in rows
-            if isinstance(row, InferenceRow) and row.id in offered and (row.finish_reason or row.tool_calls)
-        ]
-        if not called:  # Only a chat reply has a finish reason, and only a chat reply can hold a native tool call.
+        offered = {case.id for case in self.suite.cases if case.tools and case.expected_calls}
+        finished = [row for row in rows if isinstance(row, InferenceRow) and row.id in offered and _could_call(row)]
+        if not finished:
             return {}
-        metrics: Metrics = {"native_tool_call_rate": sum(called) / len(called)}
-        if not any(called):
+        native = sum(bool(row.tool_calls) for row in finished)
+        metrics: Metrics = {"native_tool_call_rate": native / len(finished)}
+        # A model that reasons about a tool, or writes its call as text, has been shown the tools.
+        if not native and not any(row.reasoning or row.tool_call_passed for row in finished):
             metrics["note"] = "No reply held a native tool call. The server's chat template may be dropping the tools."
         return metrics
 
@@ -173,6 +188,40 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
 class InferenceModality(ChatModality[InferenceCase]):
     name: ClassVar[ModalityName] = "inference"
     case_type = InferenceCase
+
+
+def _local_findings(case: InferenceCase, answer: Answer, context: CheckContext) -> dict[str, Finding]:
+    return {
+        name: check.evaluate_in_context(value, answer, context)
+        for name, check, value in case.checks()
+        if name not in REMOTE_CHECKS
+    }
+
+
+def _unusable(case: InferenceCase, answer: Answer) -> Finding | None:
+    """Why the answer fails whatever the case's checks say."""
+    if not answer.text.strip(_INVISIBLE) and not (answer.tool_calls and (case.expected_calls or case.judge)):
+        # A tool call in place of an answer is a wrong choice, not a matter of form.
+        is_blank = not answer.tool_calls and answer.finish_reason != "content_filter"
+        return Finding(False, "the answer is empty", badly_formatted=is_blank)
+    if answer.finish_reason == "content_filter":
+        return Finding(False, "a content filter cut the answer off")
+    return None
+
+
+def _format_error(findings: Iterable[Finding]) -> RowError | None:
+    """An answer counts as badly formatted only if no check shows it to be wrong."""
+    failed = [finding for finding in findings if not finding.passed]
+    if failed and all(finding.badly_formatted for finding in failed):
+        return RowError(
+            kind="format", message=f"The answer is badly formatted: {failed[0].detail or 'see its checks'}."
+        )
+    return None
+
+
+def _could_call(row: InferenceRow) -> bool:
+    """Whether the row is of a chat reply that was not cut off. A command's output has no finish reason."""
+    return bool(row.tool_calls) or row.finish_reason not in (None, "length")
 
 
 def _judge_model(check: JudgeCheck, options: ChatOptions, settings: Settings) -> str:

@@ -7,9 +7,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, model_validator
 
-from fleet.checks.base import Finding
-from fleet.checks.markup import fenced_blocks
-from fleet.checks.text import nfc
+from fleet.checks.base import Check
+from fleet.checks.ocr import CharacterErrorRate, Reference
 from fleet.files import write_atomic
 from fleet.modalities.base import Metrics
 from fleet.modalities.chat_case import InferenceCase
@@ -18,7 +17,6 @@ from fleet.results.config import ModalityName
 from fleet.results.rows import Row, VisionRow
 from fleet.suite.assets import Asset, ImageFile
 from fleet.suite.scalars import Amount, NonEmptyStr, as_list
-from fleet.wire.chat import Answer
 from fleet.wire.requests import Media
 
 _Images = Annotated[tuple[ImageFile, ...], BeforeValidator(as_list, json_schema_input_type=list[str] | str)]
@@ -39,9 +37,16 @@ class VisionCase(InferenceCase):
         return self
 
     def has_check(self) -> bool:
-        if self.reference is not None and self.max_cer is None and not super().has_check():
+        deciding = [name for name, _, _ in self.checks() if name != "reference"]
+        if self.reference is not None and not deciding:
             raise ValueError('"reference" alone checks nothing; add "max_cer", such as 0.1')
-        return self.max_cer is not None or super().has_check()
+        return bool(deciding)
+
+    def checks(self) -> Iterator[tuple[str, Check, Any]]:
+        yield from super().checks()
+        if self.reference is not None:
+            name = "reference" if self.max_cer is None else "max_cer"
+            yield name, CharacterErrorRate(), Reference(self.reference, self.max_cer)
 
     @property
     def pictures(self) -> tuple[Asset, ...]:
@@ -64,16 +69,6 @@ def sample_image(scratch: Path) -> Media:
     return Media(path, "image/png")
 
 
-def character_errors(reference: str, text: str, case_sensitive: bool) -> tuple[int, int]:
-    """(edits, characters in the reference). A fence around the text and the layout of white space do not count."""
-    from rapidfuzz.distance import Levenshtein
-
-    if text.startswith("```") and text.endswith("```") and len(blocks := fenced_blocks(text)) == 1:
-        text = blocks[0].text
-    wanted, got = (" ".join(nfc(t if case_sensitive else t.lower()).split()) for t in (reference, text))
-    return Levenshtein.distance(wanted, got), len(wanted)
-
-
 class VisionModality(ChatModality[VisionCase]):
     name: ClassVar[ModalityName] = "vision"
     case_type = VisionCase
@@ -84,7 +79,7 @@ class VisionModality(ChatModality[VisionCase]):
     def conversation(self, case: VisionCase) -> list[dict[str, Any]]:
         messages = case.conversation()
         if case.pictures:
-            last = max(place for place, message in enumerate(messages) if message["role"] == "user")
+            last = max(index for index, message in enumerate(messages) if message["role"] == "user")
             content = messages[last]["content"]
             parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
             messages[last] = messages[last] | {"content": [*(image_part(p.media) for p in case.pictures), *parts]}
@@ -93,15 +88,6 @@ class VisionModality(ChatModality[VisionCase]):
     def describe(self, case: VisionCase) -> Mapping[str, Any]:
         inputs = tuple(picture.in_run for picture in case.pictures)
         return {**super().describe(case), "inputs": inputs, "reference": case.reference}
-
-    def findings(self, case: VisionCase, answer: Answer) -> Iterator[tuple[str, Finding]]:
-        yield from super().findings(case, answer)
-        if case.reference is not None:
-            edits, length = character_errors(case.reference, answer.text, case.case_sensitive)
-            cer = edits / length
-            passed = case.max_cer is None or cer <= case.max_cer
-            name = "reference" if case.max_cer is None else "max_cer"
-            yield name, Finding(passed, f"the character error rate is {cer:.3f}", {"cer": cer})
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
         rows = list(rows)
@@ -112,6 +98,6 @@ class VisionModality(ChatModality[VisionCase]):
         ]
         metrics = super().metrics(rows)
         if read:
-            # An attempt that ran into a limit read nothing.
+            # An attempt with no reply, such as one that timed out, counts as all wrong.
             metrics["cer"] = sum((1 if cer is None else cer) * n for cer, n in read) / sum(n for _, n in read)
         return metrics

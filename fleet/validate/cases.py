@@ -30,9 +30,11 @@ def validate_cases(suite: Suite[Any]) -> list[SuiteProblem]:
 
 
 def _chat_problems(grader: ChatModality[Any], case: InferenceCase) -> Iterator[str]:
-    if not (case.code or case.judge):
+    # A case that only asks for no tool call is meant to pass whatever the reply says.
+    only_no_call = case.tool_calls == () and len(list(case.checks())) == 1
+    if not (case.code or case.judge or only_no_call):
         # The checks alone: a run fails an empty answer anyway, but such a case passes any other nonsense.
-        if all(finding.passed for _, finding in grader.findings(case, Answer(""))):
+        if all(finding.passed for finding in grader.findings(case, Answer("")).values()):
             yield "An empty answer satisfies its checks. Add one that only a right answer passes."
         elif grader.grade_answer(case, Answer(case.question().strip()), None).passed:
             yield "An echo of the prompt passes. Check for something that the prompt does not hold."
@@ -40,7 +42,7 @@ def _chat_problems(grader: ChatModality[Any], case: InferenceCase) -> Iterator[s
         grade = grader.grade_answer(case, Answer(*split_reasoning(case.reference_answer)), None)
         for check in grade.checks:
             if not check.passed:
-                yield f"Its reference_answer fails {check.check} ({check.detail}). Mend one of the two."
+                yield f"Its reference_answer fails {check.check} ({check.detail}). Fix one of the two."
 
 
 def _other_problems(suite: Suite[Any], case: Any) -> Iterator[str]:

@@ -6,7 +6,8 @@ from decimal import Decimal
 import pytest
 
 from fleet.checks.numbers import has_number, numbers_in
-from fleet.checks.text import check_regex
+from fleet.checks.text import RegexMatch
+from fleet.wire.chat import Answer
 from tests.support.grading import chat_reply, grade_reply
 
 
@@ -122,6 +123,10 @@ def test_a_truncated_answer_fails_though_its_checks_pass(tmp_path):
     grade = grade_reply(tmp_path, {"expected_contains": "Oslo"}, chat_reply("Oslo is not", "length"))
     assert (grade.passed, grade.limit.kind, grade.fields["matched_strings"]) == (False, "truncated", ("Oslo",))
     assert grade.fields["finish_reason"] == "length"
+
+
+def check_regex(pattern, text):
+    return RegexMatch().evaluate(pattern, Answer(text))
 
 
 def test_a_backtracking_pattern_is_stopped_off_the_main_thread():

@@ -1,6 +1,6 @@
 import pytest
 
-from fleet.modalities.vision import character_errors
+from fleet.checks.ocr import character_errors
 from fleet.results.config import Profile
 from tests.support.endpoint import ScriptedEndpoint
 from tests.support.grading import rows_from, send, sit

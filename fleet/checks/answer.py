@@ -1,0 +1,77 @@
+"""The `answer` check: the answer that the reply states is one of the accepted ones."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+from fleet.checks.base import Check, CheckContext, Finding, brief
+from fleet.checks.markup import located_json_objects, parse_json, same_json
+from fleet.checks.numbers import quantity
+from fleet.checks.plain import fold_typography
+from fleet.checks.prose import follows_or, is_denied, is_doubted, is_followed_by_or
+from fleet.checks.stated_number import NUMBER_WORDS, number_finding
+from fleet.checks.stated_text import Statement, stated_choice, stated_phrase
+from fleet.checks.words import is_choice_letter
+from fleet.wire.chat import Answer
+
+
+class StatedAnswer(Check):
+    def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
+        options = [*value, *context.choices]
+        numbers = [_as_number(option) for option in options]
+        if None not in numbers and any(quantity(option) is not None for option in options):
+            return number_finding([number for number in numbers[: len(value)] if number is not None], answer, context)
+        if objects := list(_as_objects(value)):
+            return _object_finding(objects, fold_typography(answer.text))
+        if context.choices:
+            statement = stated_choice(answer.text, context.question, options, context.case_sensitive)
+        else:
+            statement = stated_phrase(answer.text, context.question, options, context.case_sensitive)
+        return _text_finding(statement, value, context)
+
+
+def states(accepted: Sequence[str], reply: str, question: str = "", choices: Sequence[str] = ()) -> bool:
+    """The check's verdict, for use outside a case."""
+    return StatedAnswer().evaluate_in_context(accepted, Answer(reply), CheckContext(question, choices=choices)).passed
+
+
+def _text_finding(statement: Statement, accepted: Sequence[str], context: CheckContext) -> Finding:
+    if not statement.text:
+        return Finding(False, "the reply states no answer", badly_formatted=True)
+    gives_letter = statement.named or statement.denied or is_choice_letter(statement.text.strip("()."))
+    if not gives_letter and context.choices and all(map(is_choice_letter, context.choices)):
+        return Finding(False, "the reply gives none of the letters as its answer", badly_formatted=True)
+    matches = bool(statement.named) and all(name in accepted for name in statement.named)
+    return _finding(" ".join(statement.text.split()), matches, statement.hedged)
+
+
+def _as_number(option: str) -> Decimal | None:
+    word = option.lower()
+    return Decimal(NUMBER_WORDS[word]) if word in NUMBER_WORDS else quantity(option)
+
+
+def _as_objects(accepted: Sequence[str]) -> Iterator[Any]:
+    for text in accepted:
+        if re.match(r'\s*\{\s*"', text):
+            try:
+                yield parse_json(fold_typography(text))
+            except ValueError:
+                continue
+
+
+def _object_finding(accepted: Sequence[Any], text: str) -> Finding:
+    found = list(located_json_objects(text))
+    if not found:
+        return Finding(False, "the reply holds no JSON object", badly_formatted=True)
+    value, span = found[-1]
+    hedged = any(test(text, span) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
+    matches = any(same_json(expected, value) for expected in accepted)
+    return _finding(json.dumps(value, ensure_ascii=False), matches, hedged)
+
+
+def _finding(stated: str, matches: bool, hedged: bool) -> Finding:
+    shown = brief(stated) + (" (hedged)" if hedged else "")
+    passed = matches and not hedged
+    return Finding(passed, None if passed else f"the stated answer is {shown}", {"stated_answer": shown})

@@ -1,0 +1,268 @@
+"""The number that a reply states as its answer, and the `expected_number` check."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+from fleet.checks.base import Check, CheckContext, Finding, brief
+from fleet.checks.marks import MarkedReply, read_marks
+from fleet.checks.numbers import Number, scan_numbers, simplify_latex_numbers
+from fleet.checks.plain import plain
+from fleet.checks.prose import CONCLUSION, Span, is_denied, is_doubted, precedes, sentences
+from fleet.wire.chat import Answer
+
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())} | {
+    word: 20 + 10 * index for index, word in enumerate(_TENS.split())
+}
+_WORD = re.compile(
+    rf"(?<![\w-])(?:(?:{_TENS.replace(' ', '|')})[- ](?:{'|'.join(_SMALL.split()[1:10])})|{'|'.join(NUMBER_WORDS)})"
+    r"(?![\w-]| (?:hundred|thousand|of)\b)",
+    re.IGNORECASE | re.ASCII,
+)
+_PRONOUN_BEFORE = re.compile(r"\b(?:the|this|that|each|which|no|any|hundred|thousand)(?: \w+)? \Z", re.IGNORECASE)
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SUFFIX = re.compile(
+    rf":(?P<minutes>\d\d)(?!\d)|_\{{?\d+\}}?| (?P<over>\d{{1,3}})/(?P<under>[1-9]\d{{0,2}})\b"
+    rf"| (?P<scale>{'|'.join(_SCALES)})\b"
+)
+_ASIDE = re.compile(r"\((?! ?[-$]?[\d.,/]+%? ?\))(?:[^()\n]|\([^()\n]*+\))*+\)|\[[^\[\]\n]*+\]|<<[^<>\n]*+>>")
+_LIST_NUMBER = re.compile(r"^[ #]*+\d+[.)](?= +[^\W\d])|\b[Ss]tep \d+", re.MULTILINE)
+_OPERATOR = r"(?:[+*×÷^]|\\(?:times|cdot|div|pm))"
+_OPERATOR_BEFORE = re.compile(rf"(?:[\w)}}%] ?{_OPERATOR}|\d ?/|\d [-x] |√|sqrt|\\frac|\}}\{{)[ ${{(]*\Z")
+_OPERATOR_AFTER = re.compile(rf" ?(?:{_OPERATOR}(?! ?\{{?\\circ)(?= ?[^\s.])|[π√]|\\(?:pi|sqrt))| [-x/] \$?\d")
+_RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx|\bequals)[ $€£]*\Z")
+_IS_BEFORE = re.compile(r"(?:\b(?:is|are|was|were|be)|'s|:)[ $€£]+\Z")
+_REASON = re.compile(r"(?<!and )(?<!but )\b(?:because|since|assuming|given that)\b", re.IGNORECASE)
+_CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus)\b")
+_CIRCUMSTANCE = re.compile(
+    r"\b(?:the|all|those|these|both|each|every|per|in|on|"
+    r"(?<!total )(?<!sum )of|at|for|from|over|after|by|with)(?: [a-z]+ing| day| week)? [$€£]?\Z",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(r"%| ?[^\W\d]++")
+_ALTERNATIVE = re.compile(r"(?:%| ?[^\W\d]++)?,? \(?or(?: maybe| perhaps| possibly)? [$€£]?")
+_RANGE = re.compile(r"%?(?:-| to | and )[$€£]?")
+_BETWEEN = re.compile(r"\bbetween [$€£]?\Z", re.IGNORECASE)
+_FROM = re.compile(r"\b(?:from|by|add|adding|adds|added|of) [$€£]?\Z", re.IGNORECASE)
+
+
+class StatedNumber(NamedTuple):
+    text: str
+    values: tuple[Decimal, ...]
+    """Empty for a hedge, a time of day, a version or a formula. "2 million" has two values: 2 and 2,000,000."""
+
+    def equals(self, expected: Decimal, tolerance: Decimal) -> bool:
+        return any(
+            value == expected or (tolerance and expected - tolerance <= value <= expected + tolerance)
+            for value in self.values
+        )
+
+
+class _Mention(NamedTuple):
+    span: Span
+    values: tuple[Decimal, ...]
+
+
+class ExpectedNumber(Check):
+    def evaluate_in_context(self, value: float, answer: Answer, context: CheckContext) -> Finding:
+        # Decimal, so that 0.4 is within 0.1 of 0.3.
+        return number_finding([Decimal(repr(value))], answer, context)
+
+
+def number_finding(accepted: Sequence[Decimal], answer: Answer, context: CheckContext) -> Finding:
+    stated = stated_number(answer.text, context.question)
+    if stated is None:
+        return Finding(False, "the answer states no number", badly_formatted=True)
+    passed = any(stated.equals(number, Decimal(repr(context.tolerance))) for number in accepted)
+    shown = brief(stated.text)
+    return Finding(passed, None if passed else f"the stated number is {shown}", {"stated_answer": shown})
+
+
+def stated_number(reply: str, question: str) -> StatedNumber | None:
+    marked = read_marks(reply, question)
+    # Words count only where digits give no answer: "one" and "two" are too common in prose.
+    for mentions in (_in_digits, _in_words):
+        if stated := _NumberReader(marked, question, list(mentions(marked.text))).stated():
+            return stated
+    return None
+
+
+def _in_digits(text: str) -> Iterator[_Mention]:
+    skip_to = 0
+    for number in scan_numbers(_LIST_NUMBER.sub(lambda found: " " * len(found[0]), text)):
+        if number.start >= skip_to:
+            mention = _with_suffix(text, number)
+            skip_to = mention.span.end
+            yield mention
+
+
+def _with_suffix(text: str, number: Number) -> _Mention:
+    """The number together with the rest of 4:00, 1011_2, 1 1/2 or 2 million."""
+    end = number.start + len(number.text)
+    if number.value is None:
+        return _Mention(Span(number.start, end), ())
+    value = number.value
+    values: tuple[Decimal, ...] = (value,)
+    if suffix := _SUFFIX.match(text, end):
+        end = suffix.end()
+        if suffix["minutes"] not in (None, "00"):
+            values = ()
+        elif suffix["over"]:
+            values = (value + (Decimal(suffix["over"]) / Decimal(suffix["under"])).copy_sign(value),)
+        elif suffix["scale"]:
+            values = (value, value * _SCALES[suffix["scale"]])
+    if number.fraction or (suffix and suffix["over"]):  # 1/3 can only equal the nearest float.
+        values = tuple(Decimal(repr(float(value))) for value in values)
+    return _Mention(Span(number.start, end), values)
+
+
+def _in_words(text: str) -> Iterator[_Mention]:
+    for found in _WORD.finditer(text):
+        if found[0].lower() != "one" or not precedes(_PRONOUN_BEFORE, text, found.start()):
+            value = sum(NUMBER_WORDS[word] for word in re.split("[- ]", found[0].lower()))
+            yield _Mention(Span(*found.span()), (Decimal(value),))
+
+
+def _unit(text: str, mention: _Mention) -> str:
+    """The word or percent sign that follows."""
+    unit = _UNIT.match(text, mention.span.end)
+    return unit[0].strip().lower().removesuffix("s") if unit else ""
+
+
+class _NumberReader:
+    def __init__(self, reply: MarkedReply, question: str, mentions: list[_Mention]) -> None:
+        self.reply, self.text, self.question, self.mentions = reply, reply.text, question, mentions
+
+    def stated(self) -> StatedNumber | None:
+        mention = self._marked() if self.reply.marks else self._emphasised() or self._closing(Span(0, len(self.text)))
+        if mention is None:
+            return None
+        if hedge := self._hedge(mention):
+            return StatedNumber(f"{hedge.of(self.text)} (hedged)", ())
+        if self._is_operand(mention):
+            return StatedNumber(f"{mention.span.of(self.text)} (in a formula)", ())
+        return StatedNumber(mention.span.of(self.text), mention.values)
+
+    def _marked(self) -> _Mention | None:
+        for mark in self.reply.marks:
+            if mentions := self._within(mark):
+                first = mentions[0]
+                leads = len(self.text[mark.start : first.span.start].split()) <= 1
+                if leads and not self._is_operand(first) and "=" not in _REASON.split(mark.of(self.text))[0]:
+                    return first
+                return self._closing(Span(mark.start, len(self.text)) if self.reply.introduces_working(mark) else mark)
+        return self._closing(Span(self.reply.marks[0].start, len(self.text)))
+
+    def _emphasised(self) -> _Mention | None:
+        mentions = self._within(self.reply.emphasis) if self.reply.emphasis else []
+        if len(mentions) != 1 or self._is_operand(mentions[0]) or self._is_repeated(mentions[0]):
+            return None
+        return mentions[0]
+
+    def _closing(self, span: Span) -> _Mention | None:
+        """From the last sentence that does more than repeat the question's numbers."""
+        repeated = None
+        for sentence in reversed(list(sentences(self.text, *span))):
+            mentions = self._within(sentence)[::-1]
+            if not mentions:
+                continue
+            reason = _REASON.search(self._outside_brackets, *sentence)
+            if reason and not _CONSEQUENCE.search(self._outside_brackets, reason.end(), sentence.end):
+                mentions = [mention for mention in mentions if mention.span.start < reason.start()] or mentions
+            concludes = CONCLUSION.match(self.text, sentence.start) is not None
+            candidates = chain(
+                (mention for mention in mentions if not self._is_repeated(mention)),
+                (mention for mention in mentions if mention.values == self._last_result),
+                (mention for mention in mentions if not self._is_given_fact(mention, concludes)),
+            )
+            if found := next(candidates, None):
+                return found
+            repeated = repeated or mentions[0]
+        return repeated
+
+    def _within(self, span: Span) -> list[_Mention]:
+        """The numbers there that are not denied. Those in brackets are left out, unless the reply has no others."""
+        first, last = (bisect_left(self._usable, edge, key=lambda mention: mention.span.start) for edge in span)
+        return [mention for mention in self._usable[first:last] if not is_denied(self.text, mention.span)]
+
+    @cached_property
+    def _outside_brackets(self) -> str:
+        def blank(aside: re.Match[str]) -> str:
+            is_marked = any(aside.start() < mark.start < aside.end() for mark in self.reply.marks)
+            return aside[0] if is_marked else " " * len(aside[0])
+
+        return _ASIDE.sub(blank, self.text)
+
+    @cached_property
+    def _usable(self) -> list[_Mention]:
+        return [m for m in self.mentions if self._outside_brackets[m.span.start] != " "] or self.mentions
+
+    def _is_repeated(self, mention: _Mention) -> bool:
+        """Whether it is the question's number, and is not given as a result."""
+        if len(self.mentions) == 1 or not mention.values or mention.values[0] not in self._given:
+            return False
+        start, end = mention.span
+        closes = self.text[end : end + 2].rstrip() in ("", ".", "!") or self.text[end] == "\n"
+        alone = self.text[start - 1 : start] in ("", "\n") and closes
+        return not (
+            alone or precedes(_RESULT_BEFORE, self.text, start) or (closes and precedes(_IS_BEFORE, self.text, start))
+        )
+
+    def _is_given_fact(self, mention: _Mention, concludes: bool) -> bool:
+        """Whether a number of the question is used as it was there, and not as an answer that happens to equal it."""
+        if precedes(_CIRCUMSTANCE, self.text, mention.span.start):
+            return True
+        return not concludes and _unit(self.text, mention) in self._given[mention.values[0]]
+
+    @cached_property
+    def _given(self) -> dict[Decimal, set[str]]:
+        """The question's numbers, each with the words that follow it there."""
+        question = simplify_latex_numbers(plain(self.question))
+        given: dict[Decimal, set[str]] = {}
+        for mention in chain(_in_digits(question), _in_words(question)):
+            if mention.values:
+                given.setdefault(mention.values[0], set()).add(_unit(question, mention))
+        return given
+
+    @cached_property
+    def _last_result(self) -> tuple[Decimal, ...] | None:
+        """The value after the reply's last equals sign."""
+        results = (m.values for m in reversed(self.mentions) if precedes(_RESULT_BEFORE, self.text, m.span.start))
+        return next(results, None)
+
+    def _is_operand(self, mention: _Mention) -> bool:
+        start, end = mention.span
+        return precedes(_OPERATOR_BEFORE, self.text, start) or _OPERATOR_AFTER.match(self.text, end) is not None
+
+    def _hedge(self, mention: _Mention) -> Span | None:
+        """The words that make it one of several candidates: "11 or 12", "10 to 12", "maybe 12"."""
+        index = self.mentions.index(mention)
+        neighbours = self.mentions[max(0, index - 1) : index + 2]
+        for left, right in pairwise(neighbours):
+            if left.values != right.values and self._are_alternatives(left, right):
+                return Span(left.span.start, right.span.end)
+        return mention.span if is_doubted(self.text, mention.span) else None
+
+    def _are_alternatives(self, left: _Mention, right: _Mention) -> bool:
+        if _ALTERNATIVE.fullmatch(self.text, left.span.end, right.span.start):
+            # "120 minutes or 2 hours" and "0.75 or 75%" say the same thing twice.
+            first, second = (_unit(self.text, mention) for mention in (left, right))
+            if first not in ("", "or"):
+                return first == second
+            return not (
+                left.values and right.values and left.values[0] * 100 == right.values[0] and second in ("%", "cent")
+            )
+        joint = self.text[left.span.end : right.span.start]
+        if joint in (",", ", ", " and ") and any(mark.start == left.span.start for mark in self.reply.marks):
+            return not (_unit(self.text, right) or self._is_operand(right))
+        if not _RANGE.fullmatch(joint):
+            return False
+        if "and" in joint:
+            return precedes(_BETWEEN, self.text, left.span.start)
+        return not precedes(_FROM, self.text, left.span.start)

@@ -1,0 +1,264 @@
+"""The words that a reply states as its answer. Accepted answers and their rivals are looked for alike."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from fleet.checks.marks import MarkedReply, read_marks
+from fleet.checks.numbers import quantity, scan_numbers, simplify_latex_numbers
+from fleet.checks.plain import fold_case, plain, strip_latex_style
+from fleet.checks.prose import (
+    CONCLUSION,
+    Span,
+    follows_or,
+    is_denied,
+    is_doubted,
+    is_followed_by_or,
+    precedes,
+    sentences,
+)
+from fleet.checks.words import is_article_or_pronoun, is_choice_letter, is_whole_term
+
+_SHORT = 4
+"""A line of at most this many words can be an answer by itself."""
+_SHORT_REPLY = 200
+_WORDS = re.compile(r"[^\W_]+")
+_GAP = re.compile(r"(?<=[^\W\d_])[ -](?=\d)|(?<=\d) (?=[^\W\d_])|(?P<needed>\s+|(?<=\w)-(?=\w))")
+_LIST_JOINT = re.compile(
+    r"[\"').]*+(?:,? (?:and|or|and/or|&) |, ?| ?/ ?|\n- )(?:maybe |an? |the |option )*[\"'(]*", re.I
+)
+_CORRECTION = re.compile(r"\W*+(?:no,? )?(?:wait|actually|correction)\b", re.IGNORECASE)
+_IS_BEFORE = re.compile(
+    r"(?:\b(?:is|are|be|choose|pick|say)|'s|:)(?: (?:an?|the|option|choice))*[\s\"'($]*\Z", re.IGNORECASE
+)
+_ENDS_CLAUSE = re.compile(r"[\"')$]*+(?:[.,:;!]|[ ]*+(?:\n|$)| --?| \(| because\b)")
+_IS_RIGHT_AFTER = re.compile(r"[\"')]* is (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE)
+_STATES_BEFORE = re.compile(r"(?:\A|\n|\b(?:is|are|be)|'s|[:.!])(?: (?:an?|the))?[ \"'(]*\Z", re.IGNORECASE)
+_VERDICT_WORD = re.compile(r"(?:(?:in)?correct|right|wrong|true|false|important)$", re.IGNORECASE)
+_NO_LETTER = re.compile(r"(?:[^A-Z]|[A-Z](?=\w))*+")
+_LABEL_BEFORE = re.compile(r"(?:(?<![\w}])\(|\b(?:option|choice|letter) )\Z", re.IGNORECASE)
+
+
+class Statement(NamedTuple):
+    text: str
+    """What the row shows. Empty if the reply states nothing."""
+    named: tuple[str, ...] = ()
+    """The options that it gives as the answer."""
+    hedged: bool = False
+    denied: bool = False
+    """It names an option, but only to deny it."""
+
+
+class _Mention(NamedTuple):
+    span: Span
+    option: str
+
+
+def stated_phrase(reply: str, question: str, options: Sequence[str], case_sensitive: bool) -> Statement:
+    """Without rivals: the part of the reply that holds its answer is chosen first, and only then searched."""
+    marked = read_marks(reply, question)
+    span = _answer_span(marked, question)
+    reader = _Reader(marked.text, options, case_sensitive)
+    return reader.statement(reader.within(span), span)._replace(text=_trimmed(span.of(marked.text)))
+
+
+def stated_choice(reply: str, question: str, options: Sequence[str], case_sensitive: bool) -> Statement:
+    """With rivals: the option that the reply settles on."""
+    marked = read_marks(reply, question)
+    reader = _Reader(marked.text, options, case_sensitive)
+    for mark in marked.marks:
+        if mentions := reader.within(mark):
+            if not (marked.introduces_working(mark) and not reader.opens(mark, mentions[0])):
+                return reader.statement(reader.first_with_alternatives(mentions), mark)
+        elif len(mark.of(marked.text).split()) <= _SHORT and not (
+            reader.letters and _NO_LETTER.fullmatch(marked.text, *mark)
+        ):
+            return reader.statement([], mark)
+    if not marked.marks and marked.emphasis and len(mentions := reader.within(marked.emphasis)) == 1:
+        return reader.statement(reader.with_alternatives(mentions[0]), marked.emphasis)
+    rest = Span(marked.marks[0].start if marked.marks else 0, len(marked.text))
+    return reader.statement(reader.in_prose(rest), rest)
+
+
+def _answer_span(reply: MarkedReply, question: str) -> Span:
+    text = reply.text
+    if reply.marks:
+        mark = reply.marks[0]
+        is_long = len(mark.of(text).split()) > _SHORT
+        return Span(mark.start, len(text)) if is_long and reply.introduces_working(mark) else mark
+    if (span := reply.emphasis) and precedes(_STATES_BEFORE, text, span.start):
+        phrase = span.of(text)
+        is_title = _words(phrase) <= _words(question) and len(phrase.split()) > 1
+        if _ENDS_CLAUSE.match(text, span.end) and not (is_title or _VERDICT_WORD.match(phrase)):
+            return span
+    lines = [Span(*line.span()) for line in re.finditer(r"[^\n]+", text)]
+    groups = [(bare, list(group)) for bare, group in groupby(lines, lambda line: _is_bare(line.of(text)))]
+    for bare, group in groups[-1:] + groups[:1]:
+        if bare and not _words(text[group[0].start : group[-1].end]) <= _words(question):
+            return Span(group[0].start, group[-1].end)
+    return Span(0, len(text))
+
+
+def _is_bare(line: str) -> bool:
+    """Whether the line is a few words that are not a sentence, a heading or an item of a list."""
+    return len(line.split()) <= _SHORT and line[0].isalnum() and line.rstrip()[-1].isalnum() and ":" not in line[:-3]
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORDS.findall(fold_case(text)))
+
+
+def _trimmed(text: str) -> str:
+    return text.strip().rstrip(".!") or text.strip()
+
+
+@lru_cache(maxsize=4096)
+def _pattern(option: str, case_sensitive: bool) -> re.Pattern[str]:
+    """Spaces, hyphens and line breaks between an option's words are all the same, and optional beside a digit."""
+    text = _trimmed(plain(strip_latex_style(simplify_latex_numbers(option)))) or option
+    pieces, start = [], 0
+    for gap in _GAP.finditer(text):
+        pieces += [re.escape(text[start : gap.start()]), r"(?:\s+|-)" if gap["needed"] else r"[ -]?"]
+        start = gap.end()
+    return re.compile("".join(pieces) + re.escape(text[start:]), 0 if case_sensitive else re.IGNORECASE)
+
+
+class _Reader:
+    def __init__(self, text: str, options: Sequence[str], case_sensitive: bool) -> None:
+        self.text = text
+        self.letters = all(map(is_choice_letter, options))
+        found = [mention for option in options for mention in self._find(option, case_sensitive)]
+        self.mentions: list[_Mention] = []
+        # The longest wins, so that "New York" is no mention of "York". Of equal spellings, the first option wins.
+        for mention in sorted(found, key=lambda mention: (mention.span.start, -mention.span.end)):
+            if not self.mentions or mention.span.start >= self.mentions[-1].span.end:
+                self.mentions.append(mention)
+
+    def _find(self, option: str, case_sensitive: bool) -> Iterator[_Mention]:
+        if (value := quantity(option)) is not None:
+            numbers = (number for number in scan_numbers(self.text) if number.value == value)
+            spans = (Span(number.start, number.start + len(number.text)) for number in numbers)
+        else:
+            spans = (Span(*found.span()) for found in _pattern(option, case_sensitive).finditer(self.text))
+        for span in spans:
+            if is_whole_term(self.text, *span) and (not is_choice_letter(option) or self._is_label(span, option)):
+                yield _Mention(span, option)
+
+    def _is_label(self, letter: Span, option: str) -> bool:
+        """Whether a lone letter stands for a choice. In the other letter case, it must end a clause."""
+        if is_article_or_pronoun(self.text, letter.start) and not precedes(_LABEL_BEFORE, self.text, letter.start):
+            return False
+        return letter.of(self.text) == option or (
+            _ENDS_CLAUSE.match(self.text, letter.end) is not None and precedes(_STATES_BEFORE, self.text, letter.start)
+        )
+
+    def _indexes(self, span: Span) -> range:
+        return range(*(bisect_left(self.mentions, edge, key=lambda mention: mention.span.start) for edge in span))
+
+    def _joined(self, index: int) -> bool:
+        """Whether the mention at `index` continues a list such as "A, B or C"."""
+        if not 0 < index < len(self.mentions):
+            return False
+        return bool(
+            _LIST_JOINT.fullmatch(self.text, self.mentions[index - 1].span.end, self.mentions[index].span.start)
+        )
+
+    def within(self, span: Span) -> list[_Mention]:
+        """The mentions there that are not denied. "Not A or B" denies both."""
+        kept, denied = [], False
+        for index in self._indexes(span):
+            mention = self.mentions[index]
+            carried = denied and self._joined(index) and follows_or(self.text, mention.span)
+            denied = carried or is_denied(self.text, mention.span)
+            if not denied:
+                kept.append(mention)
+        return kept
+
+    def with_alternatives(self, mention: _Mention) -> list[_Mention]:
+        first = last = self._indexes(mention.span).start
+        while self._joined(first):
+            first -= 1
+        while self._joined(last + 1):
+            last += 1
+        return self.within(Span(self.mentions[first].span.start, self.mentions[last].span.end))
+
+    def first_with_alternatives(self, mentions: list[_Mention]) -> list[_Mention]:
+        """What follows the first option in a marked answer explains it, unless it offers another."""
+        labelled = [mention for mention in mentions if precedes(_LABEL_BEFORE, self.text, mention.span.start)]
+        if (
+            labelled
+            and is_choice_letter(labelled[0].option)
+            and not _ENDS_CLAUSE.match(self.text, mentions[0].span.end)
+        ):
+            mentions = labelled
+        offered = [m for m in mentions[1:] if follows_or(self.text, m.span) or is_doubted(self.text, m.span)]
+        return self.with_alternatives(mentions[0]) + offered
+
+    def opens(self, span: Span, mention: _Mention) -> bool:
+        """Whether the span begins with the mention, as in "No, it is even" or "(C) ZFS"."""
+        before = self.text[span.start : min(mention.span.start, span.start + 20)]
+        if _words(before) - {"a", "an", "the", "option"} or "-" in before:
+            return False
+        return self.text.startswith(")", mention.span.end) or bool(_ENDS_CLAUSE.match(self.text, mention.span.end))
+
+    def in_prose(self, span: Span) -> list[_Mention]:
+        """An option that stands alone, or else the last one that a sentence asserts, or else all that are named."""
+        alone: list[list[_Mention]] = []
+        asserted: list[_Mention] = []
+        listing = False
+        for sentence in sentences(self.text, *span):
+            mentions = self.within(sentence)
+            opens = bool(mentions) and self.opens(sentence, mentions[0])
+            if opens and (sentence.start == span.start or listing or self._is_alone(sentence, mentions)):
+                alone = alone if listing else []  # Options on consecutive lines are a list.
+                alone.append(self.with_alternatives(mentions[0]))
+            elif mentions and _CORRECTION.match(self.text, sentence.start):
+                alone = [mentions]
+            elif found := self._asserted(sentence, mentions):
+                asserted = found
+            listing = (
+                opens
+                and bool(alone)
+                and not self.text.startswith("\n", sentence.end + (self.text[sentence.end - 1] != "\n"))
+            )
+        if len(alone) == 1:
+            doubted = [mention for mention in self.within(span) if is_doubted(self.text, mention.span)]
+            return alone[0] + [mention for mention in doubted if mention.span > alone[0][0].span]
+        named = self.within(span)
+        if self.letters and span.end - span.start > _SHORT_REPLY:  # In a long text, a bare capital is often a variable.
+            named = [mention for mention in named if precedes(_LABEL_BEFORE, self.text, mention.span.start)]
+        return asserted or named
+
+    def _is_alone(self, sentence: Span, mentions: list[_Mention]) -> bool:
+        return not _WORDS.search(self.text, mentions[0].span.end, sentence.end)
+
+    def _asserted(self, sentence: Span, mentions: list[_Mention]) -> list[_Mention]:
+        """As in "The capital is X.", "X is correct" and "So X has failed"."""
+        for mention in reversed(mentions):
+            start, end = mention.span
+            ends_clause = (
+                self.text.startswith(")", end)
+                or _ENDS_CLAUSE.match(self.text, end)
+                or self._joined(self._indexes(mention.span).stop)
+            )
+            if (ends_clause and precedes(_IS_BEFORE, self.text, start)) or _IS_RIGHT_AFTER.match(self.text, end):
+                return self.with_alternatives(mention)
+        return mentions if CONCLUSION.match(self.text, sentence.start) else []
+
+    def statement(self, mentions: list[_Mention], span: Span) -> Statement:
+        if not mentions:
+            return Statement(_trimmed(span.of(self.text)), denied=bool(self._indexes(span)))
+        named = tuple(dict.fromkeys(mention.option for mention in mentions))
+        return Statement(", ".join(named), named, any(map(self._is_hedged, mentions)))
+
+    def _is_hedged(self, mention: _Mention) -> bool:
+        """An "or" between two options is left to the comparison, since both may be accepted."""
+        index = self._indexes(mention.span).start
+        return (
+            is_doubted(self.text, mention.span)
+            or (follows_or(self.text, mention.span) and not self._joined(index))
+            or (is_followed_by_or(self.text, mention.span) and not self._joined(index + 1))
+        )
