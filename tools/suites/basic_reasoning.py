@@ -10,11 +10,11 @@ HOSTS = ("alpha", "bravo", "charlie", "delta", "echo")
 
 
 def _json(value: Json) -> Answer:
-    return Answer(json.dumps(value), {"json_schema": {"const": value}}, "Reply with the JSON only.")
+    return Answer(json.dumps(value), {"answer": json.dumps(value)}, "Reply with the JSON only.")
 
 
 def _easy() -> list[Json]:
-    cases = [
+    return [
         case("add", "arithmetic", "What is 7 + 5?", worked_number(12), p0=True),
         case("capital", "knowledge", "What is the capital of Japan?", phrase("Tokyo", ["Osaka", "Kyoto"]), p0=True),
         case(
@@ -37,7 +37,6 @@ def _easy() -> list[Json]:
             phrase("green", ["red", "blue"]),
         ),
     ]
-    return [{**each, "max_tokens": 96} for each in cases]
 
 
 def _medium() -> list[Json]:
@@ -214,7 +213,7 @@ def _hard() -> list[Json]:
             worked_number(134),
         ),
     ]
-    return [{**each, "max_tokens": 512} for each in cases]
+    return [{**each, "max_tokens": 1024} for each in cases]
 
 
 def build(_: Assets) -> Json:
@@ -222,5 +221,6 @@ def build(_: Assets) -> Json:
         "Arithmetic, logic, time and reading, from one step to many",
         None,
         _easy() + _medium() + _hard(),
-        defaults={"max_tokens": 256},
+        version="2",
+        defaults={"max_tokens": 512},
     )

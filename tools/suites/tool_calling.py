@@ -94,11 +94,16 @@ MANY = [*POWER, DESTROY, FIND, MEMORY, SNAPSHOT, SNAPSHOTS, ROLLBACK, MIGRATE, A
 
 def _call(tool: Json, /, **arguments: Any) -> Answer:
     call = {"name": tool["function"]["name"], "arguments": arguments}
-    return Answer(json.dumps(call), {"tool_call": call})
+    return Answer(json.dumps(call), {"tool_calls": [call]})
 
 
-def _without(answer: Answer, *names: str) -> Answer:
-    return Answer(answer.reference, {"tool_call": {**answer.checks["tool_call"], "forbidden_arguments": list(names)}})
+def _with(answer: Answer, **fields: Any) -> Answer:
+    """The same known good call, with other fields in its check."""
+    return Answer(answer.reference, {"tool_calls": [{**answer.checks["tool_calls"][0], **fields}]})
+
+
+def _no_call(answer: Answer) -> Answer:
+    return Answer(answer.reference, {**answer.checks, "tool_calls": []}, answer.instruction)
 
 
 def _ask(name: str, category: str, tools: list[Json], question: str, answer: Answer, p0: bool = False) -> Json:
@@ -107,7 +112,7 @@ def _ask(name: str, category: str, tools: list[Json], question: str, answer: Ans
 
 def _after(asked: Json, made: Answer, result: object) -> Json:
     """Continue a case from the point where its first call has returned."""
-    call = made.checks["tool_call"]
+    call = made.checks["tool_calls"][0]
     function = {"name": call["name"], "arguments": json.dumps(call["arguments"])}
     messages = [
         {"role": "user", "content": asked["prompt"]},
@@ -128,7 +133,7 @@ def _single_turn() -> list[Json]:
             "one-tool",
             [WEATHER],
             "What is the weather in Lisbon right now?",
-            _call(WEATHER, city="Lisbon"),
+            _with(_call(WEATHER, city="Lisbon"), arguments={"city": {"$any_of": ["Lisbon", "Lisboa"]}}),
             True,
         ),
         _ask("start", "one-tool", [START], "Start container 204.", _call(START, vmid=204), True),
@@ -163,7 +168,7 @@ def _single_turn() -> list[Json]:
             "selection",
             MANY,
             "Turn container 412 off for the weekend. We need its data on Monday.",
-            _call(STOP, vmid=412),
+            _with(_call(STOP, vmid=412), arguments={"vmid": 412, "force": False}, optional_arguments=["force"]),
         ),
         _ask(
             "look-up-first",
@@ -191,7 +196,7 @@ def _single_turn() -> list[Json]:
             "arguments",
             [PING],
             "Ping mail.example, and leave the count unset so that the default applies.",
-            _without(_call(PING, host="mail.example"), "count"),
+            _with(_call(PING, host="mail.example"), forbidden_arguments=["count"]),
         ),
         _ask(
             "boolean-true",
@@ -285,14 +290,14 @@ def _single_turn() -> list[Json]:
             "no-call",
             [WEATHER],
             "What is the capital of Italy?",
-            phrase("Rome", ["Milan", "get_weather"]),
+            _no_call(phrase("Rome", ["Milan"])),
         ),
         _ask(
             "already-known",
             "no-call",
             POWER,
             "Containers 201 and 202 have 4 and 12 GiB of memory. How many GiB is that together?",
-            number(16),
+            _no_call(number(16)),
         ),
     ]
 
@@ -378,7 +383,13 @@ def _second_turn() -> list[Json]:
             {"error": "invalid name: replace each dot and space with an underscore"},
         ),
         _after(
-            _ask("report-result", "no-call", [STATUS], "How many whole days has container 290 been up?", number(3)),
+            _ask(
+                "report-result",
+                "no-call",
+                [STATUS],
+                "How many whole days has container 290 been up?",
+                _no_call(number(3)),
+            ),
             _call(STATUS, vmid=290),
             {"state": "running", "uptime_hours": 80},
         ),
@@ -390,5 +401,6 @@ def build(_: Assets) -> Json:
         "Choosing a tool, filling its arguments and using its result",
         None,
         _single_turn() + _second_turn(),
-        defaults={"max_tokens": 192},
+        version="2",
+        defaults={"max_tokens": 256},
     )

@@ -197,7 +197,7 @@ def _pairs(assets: Assets) -> list[Json]:
             "count-across",
             "two-images",
             "How many stars are in the two images together?",
-            phrase("9|nine", ["7", "8", "10", "11"]),
+            count(9),
             few,
             many,
         ),
@@ -206,4 +206,10 @@ def _pairs(assets: Assets) -> list[Json]:
 
 def build(assets: Assets) -> Json:
     cases = [each for part in (_single, _counting, _positions, _clocks, _paths, _pairs) for each in part(assets)]
-    return suite("Colour, shape, counting, position, clocks and tracing", "vision", cases, defaults={"max_tokens": 48})
+    return suite(
+        "Colour, shape, counting, position, clocks and tracing",
+        "vision",
+        cases,
+        version="2",
+        defaults={"max_tokens": 256},
+    )

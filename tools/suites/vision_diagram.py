@@ -177,7 +177,7 @@ def _network(assets: Assets) -> list[Json]:
             **case(
                 "shortest-path", "network", "What is the lowest total latency from Lisbon to Vienna?", number(36), image
             ),
-            "max_tokens": 192,
+            "max_tokens": 512,
         },
     ]
 
@@ -252,5 +252,9 @@ def build(assets: Assets) -> Json:
         each for part in (_charts, _flowchart, _architecture, _network, _sequence, _schedule) for each in part(assets)
     ]
     return suite(
-        "Charts, flowcharts, architectures, networks and schedules", "vision", cases, defaults={"max_tokens": 48}
+        "Charts, flowcharts, architectures, networks and schedules",
+        "vision",
+        cases,
+        version="2",
+        defaults={"max_tokens": 256},
     )

@@ -234,4 +234,6 @@ def build(assets: Assets) -> Json:
             cases.append(
                 case(name, level, question, answer, image, p0=level == "titled" and kind in ("invoice", "receipt"))
             )
-    return suite("Sorting scanned business documents into ten kinds", "vision", cases, defaults={"max_tokens": 32})
+    return suite(
+        "Sorting scanned business documents into ten kinds", "vision", cases, version="2", defaults={"max_tokens": 256}
+    )

@@ -174,7 +174,7 @@ def _passages(assets: Assets) -> list[Json]:
         cases.append(
             {
                 **case(f"passage-{index}", "transcription", "Read all the text in the image.", transcript(text), image),
-                "max_tokens": 160,
+                "max_tokens": 384,
             }
         )
     return cases
@@ -204,5 +204,6 @@ def build(assets: Assets) -> Json:
         "Reading signs, labels, receipts, terminals, tables and worn scans",
         "vision",
         cases,
-        defaults={"max_tokens": 64},
+        version="2",
+        defaults={"max_tokens": 256},
     )

@@ -411,5 +411,9 @@ def _deliveries(assets: Assets) -> list[Json]:
 def build(assets: Assets) -> Json:
     cases = [each for part in (_error_screens, _terminals, _hardware, _incidents, _deliveries) for each in part(assets)]
     return suite(
-        "Diagnosing support tickets from one to three attachments", "vision", cases, defaults={"max_tokens": 96}
+        "Diagnosing support tickets from one to three attachments",
+        "vision",
+        cases,
+        version="2",
+        defaults={"max_tokens": 256},
     )

@@ -229,4 +229,6 @@ def _wizard(assets: Assets) -> list[Json]:
 def build(assets: Assets) -> Json:
     parts = (_sign_in, _dialog, _containers, _settings, _form, _overview, _wizard)
     cases = [each for part in parts for each in part(assets)]
-    return suite("Forms, tables, switches and dialogs in screenshots", "vision", cases, defaults={"max_tokens": 48})
+    return suite(
+        "Forms, tables, switches and dialogs in screenshots", "vision", cases, version="2", defaults={"max_tokens": 256}
+    )

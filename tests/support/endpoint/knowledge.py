@@ -1,12 +1,14 @@
-"""The right answers to suites, found again from a request."""
+"""The right answers to suites, found again from a request.
+
+A model that is named after one of `styles.STYLES`, such as `chatty`, answers text and vision cases in that style.
+"""
 
 import base64
 import hashlib
-import json
 import random
 
 from fleet.modalities import load_suite
-from tests.support.endpoint import media
+from tests.support.endpoint import media, styles
 from tests.support.endpoint.script import Say
 
 WRONG = "I do not know."
@@ -21,25 +23,28 @@ class Knowledge:
         cases = list(suite.cases)
         random.Random(0).shuffle(cases)
         documents = {d.id: d.content for d in suite.options.corpus} if suite.modality == "embeddings" else {}
-        for place, case in enumerate(cases):
+        for index, case in enumerate(cases):
             # Evenly spread, so that an accuracy of 0.4 is right on 40% of the cases and not on about as many.
-            difficulty = (place + 0.5) / len(cases)
+            difficulty = (index + 0.5) / len(cases)
             if suite.modality in ("inference", "vision"):
                 images = [picture.sha256 for picture in getattr(case, "pictures", ())]
-                self.chats[_chat_key(case.conversation(), images)] = difficulty, _right_answer(case)
+                self.chats[_chat_key(case.conversation(), images)] = difficulty, case
             elif suite.modality == "stt":
                 self.sounds[media.sound_key(case.audio.path.read_bytes())] = difficulty, case.reference
             elif suite.modality == "embeddings":
                 document = suite.options.document_prefix + documents[next(iter(case.relevant))]
                 self.queries[suite.options.query_prefix + case.query] = difficulty, document
             elif suite.modality == "imagegen":
-                self.questions[case.prompt] = case.questions
+                self.questions[case.prompt] = case.asked_questions
 
     def chat(self, request, accuracy):
         images = [base64.b64decode(url.partition(",")[2]) for url in request.images]
         key = _chat_key(request.json["messages"], [hashlib.sha256(image).hexdigest() for image in images])
         if key in self.chats:
-            return _recall(self.chats[key], accuracy, Say(WRONG))
+            difficulty, case = self.chats[key]
+            return styles.STYLES.get(request.model, styles.terse)(case) if difficulty < accuracy else styles.wrong(case)
+        if request.model == "thinking":  # It reasons about a warm-up too.
+            return Say("OK", reasoning_content=styles.reasoning("a warm-up"))
         questions = self.questions.get(media.pictured_prompt(images[0]), ()) if self.questions and images else ()
         return next((Say(q.expected) for q in questions if q.question in request.prompt), None)
 
@@ -60,12 +65,3 @@ def _chat_key(messages, images):
     contents = [message.get("content") or "" for message in messages if message["role"] != "system"]
     texts = [c if isinstance(c, str) else "\n".join(part["text"] for part in c if "text" in part) for c in contents]
     return *texts, *images
-
-
-def _right_answer(case):
-    if case.tool_call:
-        call = {"name": case.tool_call.name, "arguments": json.dumps(case.tool_call.arguments)}
-        return Say(tool_calls=[call]) if case.tools else Say(case.reference_answer or json.dumps(call))
-    known = case.reference_answer or case.exact_match or getattr(case, "reference", None)
-    number = () if case.expected_number is None else (str(case.expected_number),)
-    return Say(known or " ".join([*case.expected_contains[:1], *case.expected_all_contains, *number]) or "OK")
