@@ -71,8 +71,8 @@ def _isolate(files: dict[str, bytes]) -> None:
     if os.path.ismount("/dev/mqueue"):
         kernel.mount("tmpfs", "/dev/mqueue", kernel.READ_ONLY)
     os.umask(0)
-    os.mkdir(SCRIPTS)
     for path, content in files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "wb") as file:
             file.write(content)
     os.umask(0o022)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import pkgutil
 import re
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ import time
 from typing import Any
 
 from agent_runner.context import Context
-from agent_runner.isolation import snippet as confine
+from agent_runner.isolation import snippet
 from agent_runner.jobs.languages import LANGUAGES
 from agent_runner.process import run_process
 
@@ -35,22 +36,23 @@ _ENVIRONMENT = {
     "DOTNET_SYSTEM_GLOBALIZATION_PREDEFINED_CULTURES_ONLY": "0",
 }
 _GRACE_S = 30
+_HARNESS_OPTIONS = {"tests": [], "builtins": [], "aliases": [], "guards": True}
 _working: set[str] = set()
 
 
 def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
     language = job["language"]
     started = round(time.time(), 3)
-    record = _run(language, job["code"], job["test"], job["timeout_s"], context.folder)
+    record = _run(job, context.folder)
     if _passed(record):
         _working.add(language)
     elif language not in _working and record.get("fault", {}).get("kind") != "sandbox":
         # An interpreter that cannot start looks just like code that fails.
-        trial = _run(language, "", "", _GRACE_S, context.folder)
-        if _passed(trial):
+        empty = _run({"language": language, "code": "", "test": "", "timeout_s": _GRACE_S}, context.folder)
+        if _passed(empty):
             _working.add(language)
         else:
-            record = _outage(f"{language} fails even with nothing to run: {trial.get('stderr') or trial.get('fault')}")
+            record = _outage(f"{language} fails even with nothing to run: {empty.get('stderr') or empty.get('fault')}")
     return {"started": started, **record}
 
 
@@ -62,29 +64,21 @@ def _outage(message: str) -> dict[str, Any]:
     return {"fault": {"kind": "sandbox", "message": message.strip()[:600]}}
 
 
-def _run(name: str, code: str, test: str | None, timeout: float, folder: str) -> dict[str, Any]:
-    language = LANGUAGES[name]
+def _run(job: dict[str, Any], folder: str) -> dict[str, Any]:
+    language, test, timeout = LANGUAGES[job["language"]], job["test"], job["timeout_s"]
     path = f"{_PATH}:{os.environ.get('PATH', '')}".rstrip(":")
     program = shutil.which(language.argv[0], path=path)
     if not program:
         return _outage(f"{language.argv[0]} is not installed")
 
-    script = answer = f"{confine.SCRIPTS}/solution{language.suffix}"
-    proof = f"{confine.SCRIPTS}/{os.urandom(16).hex()}"
-    files = {answer: _source(code)}
-    driver = language.alone if test is None else language.driver
-    if driver:
-        literal = language.literal((test or "").replace("\r\n", "\n"))
-        values = {"ANSWER": answer, "PROOF": proof, "FOLDER": confine.SCRIPTS, "TEST": literal}
-        script = f"{confine.SCRIPTS}/driver{language.suffix}"
-        files[script] = _source(re.sub("@([A-Z]+)@", lambda found: values[found[1]], driver))
-
+    proof = f"{snippet.SCRIPTS}/{os.urandom(16).hex()}"
+    script, files = files_for(job, snippet.SCRIPTS, proof)
     argv, allowed = [program, *language.argv[1:], script], timeout + language.start_s
     with tempfile.TemporaryFile(dir=folder) as report:
         env = {**_ENVIRONMENT, "PATH": path}
         # The forked child stays on as the supervisor: starting another Python would double what a snippet costs.
-        supervisor = functools.partial(confine.supervise, argv, env, files, proof, allowed, report.fileno())
-        done = run_process(argv, b"", confine.patience(allowed) + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
+        supervisor = functools.partial(snippet.supervise, argv, env, files, proof, allowed, report.fileno())
+        done = run_process(argv, b"", snippet.patience(allowed) + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 
@@ -100,9 +94,33 @@ def _run(name: str, code: str, test: str | None, timeout: float, folder: str) ->
     if ending not in ("exit", "memory"):
         return _outage(f"code cannot be confined: {details or stderr[-400:] or 'its supervisor was ended'}")
     if ending == "memory":
-        record["stderr"] = f"{stderr}\nThe code was ended for using more than {confine.MEMORY >> 20} MiB of memory."
+        record["stderr"] = f"{stderr}\nThe code was ended for using more than {snippet.MEMORY >> 20} MiB of memory."
     exit_code, proved = map(int, details.split())
     return {**record, "exit_code": exit_code, "reached_end": None if test is None else bool(proved)}
+
+
+def files_for(job: dict[str, Any], folder: str, proof: str) -> tuple[str, dict[str, bytes]]:
+    """The script to run, and the content of every file that it needs in `folder`."""
+    language = LANGUAGES[job["language"]]
+    answer, script = f"{folder}/solution{language.suffix}", f"{folder}/driver{language.suffix}"
+    files = {answer: _source(job["code"])}
+    driver = language.alone if job["test"] is None else language.driver
+    if not driver:
+        return answer, files
+    test = (job["test"] or "").replace("\r\n", "\n")
+    values = {"ANSWER": answer, "PROOF": proof, "FOLDER": folder, "TEST": language.literal(test)}
+    files[script] = _source(re.sub("@([A-Z]+)@", lambda found: values[found[1]], driver))
+    if job["language"] == "python":
+        options = {name: job.get(name, default) for name, default in _HARNESS_OPTIONS.items()}
+        files[f"{folder}/job"] = _source(repr({**options, "answer": answer, "test": test, "proof": proof}))
+        files.update((f"{folder}/agent_runner/{name}", content) for name, content in _harness().items())
+    return script, files
+
+
+@functools.lru_cache(maxsize=None)
+def _harness() -> dict[str, bytes]:
+    names = [f"harness/{module}.py" for module in ("__init__", "main", "guards", "equality", "cases")]
+    return {"__init__.py": b"", **{name: pkgutil.get_data("agent_runner", name) or b"" for name in names}}
 
 
 def _source(text: str) -> bytes:

@@ -1,7 +1,7 @@
 """How each language runs an answer, and then a test in the same process.
 
-The driver creates `@PROOF@`, a file with a random name, only when the test has reached its end. It erases itself before
-the answer runs. Neither an exit code nor anything printed can stand in for that file.
+The driver creates `@PROOF@`, a file with a random name, only when the test has reached its end. That name and the test
+are erased from disk before the answer runs. Neither an exit code nor anything printed can replace that file.
 """
 
 from __future__ import annotations
@@ -10,48 +10,15 @@ import re
 import shlex
 from typing import Callable, NamedTuple
 
-_PYTHON = r"""
-def drive(test):
-    import builtins, os, sys
-    os.unlink(__file__)
-    # Under another name than __main__, so that a demonstration at the foot of the answer stays out of the way.
-    module = sys.modules["solution"] = type(sys)("solution")
-    module.__file__ = sys.argv[0] = "@ANSWER@"
-    sys.path.insert(0, os.getcwd())
-    original, leave, create, driver = dict(vars(builtins)), sys.exit, os.mkdir, sys.modules["__main__"]
-    run, names, checks = exec, vars(module), compile(test, "<test>", "exec")
-    with open("@ANSWER@", "rb") as file:
-        answer = compile(file.read(), "@ANSWER@", "exec")
-    run(answer, names)
-    builtins.__dict__.update(original)
-    sys.exit = leave
-    for name in ("exit", "quit", "AssertionError", "SystemExit"):
-        names.pop(name, None)
-    module.__name__ = "__main__"
-    sys.modules["__main__"] = module
-    try:
-        run(checks, names)
-    except SystemExit as exiting:
-        # The test may end itself, as unittest.main() does. The answer may not end it.
-        import re, traceback
-        frames = traceback.extract_tb(exiting.__traceback__)[1:]
-        line = test.split("\n")[[f.lineno for f in frames if f.filename == "<test>"][-1] - 1]
-        own = all(f.filename == "<test>" or "unittest" in f.filename or "_sitebuiltins" in f.filename for f in frames)
-        if exiting.code or not own or not re.search(r"\b(exit|quit|main|SystemExit)\b", line):
-            raise
-    except BaseException:
-        import linecache, traceback
-        linecache.cache["<test>"] = (0, None, test.splitlines(True), "<test>")
-        kind, error, trace = sys.exc_info()
-        traceback.print_exception(kind, error, trace.tb_next)
-        leave(1)
-    create("@PROOF@")
-drive(@TEST@)
+_PYTHON = """
+from agent_runner.harness.main import main
+main("@FOLDER@/job")
 """
 
 # One block, so that bash has read all of it before the answer can define an alias. `set -e` would also change how the
 # answer's functions behave; the trap applies the same rules to the test's lines alone. A failure is forgiven
-# when the very next command reads `$?`, since the test then expects it.
+# when the very next command reads `$?`, since the test then expects it. The test's file empties itself once bash has
+# read it. `exit` is defined only for a test that may use it, since `declare -f` shows the proof's name.
 _BASH = r"""{
 : > "$0"
 "$BASH" -O extglob -n @ANSWER@ || exit
@@ -64,13 +31,13 @@ enable builtin exit trap test [ false source
 shopt -u inherit_errexit expand_aliases
 set +e -E
 trap - EXIT DEBUG RETURN
-printf '%s\n' @TEST@ > @FOLDER@/test.sh
+printf '%s%s\n' ': > @FOLDER@/test.sh; ' @TEST@ > @FOLDER@/test.sh
 exec {__out}>&1
 __failed=
 __next='if [[ $? != 0 && $BASH_COMMAND == *\$\?* && ${BASH_SOURCE[0]} == @FOLDER@/test.sh ]]
 then __failed=; trap - DEBUG
 else echo "$__failed" >&2; builtin exit 1; fi'
-exit() {
+[[ @TEST@ == *exit* ]] && exit() {
     local __status=${1:-$?}
     if [[ $__status$__failed$BASH_SUBSHELL == 00 && ${BASH_SOURCE[1]} == @FOLDER@/test.sh ]]; then : > @PROOF@; fi
     builtin exit "$__status"
@@ -91,6 +58,7 @@ builtin exit $__status
 _POWERSHELL = r"""
 [IO.File]::Delete($PSCommandPath)
 try {
+    . ([scriptblock]::Create([IO.File]::ReadAllText('@ANSWER@')))
     $__test = @TEST@
     $__exits = [scriptblock]::Create($__test).Ast.FindAll(
         { $args[0] -is [Management.Automation.Language.ExitStatementAst] }, $true)
@@ -99,7 +67,6 @@ try {
             $__exit.Extent.StartOffset, 'exit $(if ($__code = [int]$(' + $__exit.Pipeline.Extent.Text +
             ')) { $__code } else { [IO.File]::WriteAllText(''@PROOF@'', ''''); 0 })')
     }
-    . ([scriptblock]::Create([IO.File]::ReadAllText('@ANSWER@')))
     $ErrorActionPreference = 'Stop'
     $PSNativeCommandUseErrorActionPreference = $true
     . ([scriptblock]::Create($__test)) | & { process {

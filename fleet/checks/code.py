@@ -1,16 +1,30 @@
 """The `code` check: what to run in a sandbox, and the verdict on what happened there."""
 
+import builtins
+import re
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from fleet.checks.base import Finding, brief
+from fleet.checks.python_prompt import complete_answer, finished
+from fleet.checks.python_source import global_names, parse
+from fleet.checks.python_test import PythonTest, import_line, read_test, required_imports
 from fleet.checks.snippets import SYNTAX, extract_code
 from fleet.checks.text import comparable
+from fleet.suite.assets import is_format_1
 from fleet.suite.scalars import AmbiguousScalar, Numeric, SuiteRecord, Text
-from fleet.wire.evidence import Evidence
+from fleet.wire.evidence import Evidence, Ungraded
 from fleet.wire.reply import Reply
 from fleet.wire.requests import CodeRequest, Language
+
+_FUTURE = re.compile(r"(?m)^from __future__ import .*\n")
+# The harness of format 1 had no guards, so its stored verdict on an answer with one of these words is not used again.
+_MAY_TRIP_A_GUARD = re.compile(
+    r"\b(?:__(?:eq|ne|contains|r?sub|globals)__|ANY|MagicMock|SkipTest|TestCase|_getframe|_current_frames|currentframe"
+    r"|f_(?:back|locals|globals)|(?:tb|gi|cr|ag)_frame|co_consts|set(?:trace|profile)|get_(?:objects|referrers)"
+    r"|getargvalues|ctypes|globals|import __main__|sys\.modules|proc/\w+/mem|(?:math\.\w+|sys\.exit)(?= *=[^=]))\b"
+)
 
 
 class CodeCheck(SuiteRecord):
@@ -18,6 +32,16 @@ class CodeCheck(SuiteRecord):
     exec: bool | str | None = None
     expected_stdout: Text | None = None
     timeout_s: Annotated[float, Field(gt=0, le=3600), Numeric] = 10
+    prelude: Text | None = None
+    """Code that runs before the answer."""
+    guards: bool = True
+    """False lets a Python answer read frames and return objects that equal anything, where that is the task."""
+    _frozen_in_format_1: bool = False
+
+    @field_validator("prelude", mode="before")
+    @classmethod
+    def _join_lines(cls, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) and all(isinstance(v, str) for v in value) else value
 
     @field_validator("language", mode="before")
     @classmethod
@@ -29,38 +53,108 @@ class CodeCheck(SuiteRecord):
     def _switch_or_test(cls, value: Any) -> Any:
         if isinstance(value, AmbiguousScalar) or (isinstance(value, str) and value.lower() in ("true", "false")):
             return value.lower() in ("yes", "on", "true")
-        return "\n".join(value) if isinstance(value, list) and all(isinstance(v, str) for v in value) else value
+        return cls._join_lines(value)
 
     @model_validator(mode="after")
-    def _checks_something(self) -> "CodeCheck":
+    def _checks_something(self, info: ValidationInfo) -> "CodeCheck":
         if self.exec is False or not (self.exec is True or self.test or self.expected_stdout is not None):
             raise ValueError('would run nothing; set "exec" to true or to test code')
+        self._frozen_in_format_1 = is_format_1(info)
+        if self.python_test.problem and not self._frozen_in_format_1:
+            raise ValueError(f'has an "exec" that {self.python_test.problem}')
+        if self.language == "python" and isinstance(error := parse(finished(self.prelude or "")), Exception):
+            raise ValueError(f'has a "prelude" that is not valid Python ({error})')
         return self
 
     @property
     def test(self) -> str | None:
         return self.exec if isinstance(self.exec, str) and self.exec.strip() else None
 
+    @property
+    def python_test(self) -> PythonTest:
+        return read_test(self.test) if self.test and self.language == "python" else PythonTest()
+
 
 def check_code(check: CodeCheck, prompt: str, text: str, evidence: Evidence) -> Finding:
-    request = code_request(check, text)
+    if check.python_test.problem:  # Only a frozen format 1 suite loads with one.
+        raise Ungraded("check", f"The case's test {check.python_test.problem}.")
+    request = code_request(check, text, prompt)
     problem = problem_with(check, evidence.ask(request)[0] if request else None)
-    return Finding(not problem, problem, {"code_validation_passed": not problem, "code_validation_error": problem})
+    fields = {"code_validation_passed": not problem, "code_validation_error": problem}
+    return Finding(not problem, problem, fields, badly_formatted=request is None)
 
 
-def import_probe(check: CodeCheck) -> CodeRequest | None:
-    """The test's own top-level imports, to be run alone before any agent is asked."""
-    lines = (check.test or "").split("\n") if check.language == "python" else []
-    imports = [line for line in lines if line.startswith("import ") and "solution" not in line and ";" not in line]
-    return CodeRequest("python", "\n".join(imports) + "\n", None, 60) if imports else None
+def import_probe(check: CodeCheck, prompt: str = "") -> CodeRequest | None:
+    """Code that exits with 0 if the test has all that it imports or uses. None if the test needs nothing."""
+    if check.language != "python":
+        return None
+    test, prelude = check.test or "", finished(check.prelude or "")
+    lines = {
+        statement
+        for module, statement in (*required_imports(prelude), *required_imports(test))
+        if module != "solution" and not _names_file(f"{prompt}\n{prelude}\n{test}", module)
+    }
+    for module in check.python_test.unimported:
+        # A frozen suite cannot be corrected, so there the import is added for it.
+        if not (check._frozen_in_format_1 or _mentions(f"{prompt}\n{prelude}", module)):
+            message = f"The test uses {module} without importing it. Add: {import_line(module)}"
+            lines.add(f"raise SystemExit({message!r})")
+    return CodeRequest("python", "\n".join(sorted(lines)) + "\n", None, 60) if lines else None
 
 
-def code_request(check: CodeCheck, text: str) -> CodeRequest | None:
-    """None if the answer holds no code. Comments alone would exit with 0."""
+def code_request(check: CodeCheck, text: str, prompt: str | None = None) -> CodeRequest | None:
+    """What to run for an answer. None if it holds no code: comments alone would exit with 0."""
     code = extract_code(text, check.language, check.test is not None)
     if all(line.lstrip()[:1] in ("", "#") for line in code.split("\n")):
         return None
-    return CodeRequest(check.language, code + "\n", check.test, check.timeout_s)
+    return _request(check, code, prompt)
+
+
+def empty_answer_request(check: CodeCheck, prompt: str | None = None) -> CodeRequest:
+    """The test with no answer before it. A test that passes this checks nothing."""
+    return _request(check, "", prompt)
+
+
+def _request(check: CodeCheck, code: str, prompt: str | None) -> CodeRequest:
+    if check.language != "python":
+        return CodeRequest(check.language, _joined(check.prelude, code), check.test, check.timeout_s)
+    prelude = finished(check.prelude or "")
+    given, code = complete_answer(code, prompt or "", prelude, check.test)
+    test = check.python_test
+    bound = global_names(_joined(given, prelude, code)).bound
+    imports = "\n".join(import_line(module) for module in test.unimported if module not in bound)
+    program = _joined(imports, given, prelude, code)
+    if not check.test:
+        return CodeRequest("python", program, None, check.timeout_s)
+    # An answer may replace a built-in for the test only if it was asked to.
+    shadowed = sorted(bound & test.unshadowed & vars(builtins).keys()) if prompt is not None and check.guards else []
+    modules = {module for module, _ in required_imports(check.test)} - {"solution"}
+    return CodeRequest(
+        "python",
+        program,
+        check.test,
+        check.timeout_s,
+        tests=test.uncalled,
+        builtins=tuple(name for name in shadowed if not _mentions(f"{prompt}\n{check.prelude}", name)),
+        aliases=tuple(sorted(module for module in modules if _names_file(prompt or "", module))),
+        guards=check.guards,
+        revision=2 if _MAY_TRIP_A_GUARD.search(code) else 1,
+    )
+
+
+def _joined(*parts: str | None) -> str:
+    """One program. Python accepts `from __future__` imports only at its top."""
+    present = [part for part in parts if part]
+    program = "\n".join(present) + "\n"
+    return "".join(_FUTURE.findall(program)) + _FUTURE.sub("", program) if len(present) > 1 else program
+
+
+def _mentions(text: str, name: str) -> bool:
+    return bool(re.search(rf"\b{name}\b", text))
+
+
+def _names_file(text: str, module: str) -> bool:
+    return bool(module) and _mentions(text, rf"{module}\.py")
 
 
 def problem_with(check: CodeCheck, reply: Reply | None) -> str | None:

@@ -36,9 +36,23 @@ class HttpRequest:
 
 @dataclass(frozen=True, slots=True)
 class CodeRequest:
-    """Model-written code to run in a sandbox, followed by the case's test code if there is any."""
+    """Model-written code to run in a sandbox, followed by the case's test code if there is any.
+
+    A stored reply is found by a hash of its request, in which the fields after `timeout_s` count only when they differ
+    from their defaults. They all concern Python tests.
+    """
 
     language: Language
     code: str
     test: str | None
     timeout_s: float
+    tests: tuple[str, ...] = ()
+    """The test's functions and classes to run once it has reached its end."""
+    builtins: tuple[str, ...] = ()
+    """Built-in names that the code redefines, and that must keep their usual meaning in the test."""
+    aliases: tuple[str, ...] = ()
+    """Module names, besides `solution`, under which the test can import the code."""
+    guards: bool = True
+    """Fail code that looks for the test, or that returns an object which equals anything."""
+    revision: int = 1
+    """Only changes the hash. It is 2 where a reply that format 1 stored for the same code may be wrong."""

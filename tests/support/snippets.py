@@ -15,6 +15,16 @@ SH_EXITING = '[ "$(add 2 3)" = 5 ] || exit 1\ntrue'
 PS_RIGHT, PS_WRONG = "function Add($a, $b) { $a + $b }\n", "function Add($a, $b) { 0 }\n"
 PS_TEST = "if ((Add 2 3) -ne 5) { throw 'wrong' }"
 PS_EXITING = "if ((Add 2 3) -eq 5) { exit 0 } else { exit 1 }"
+PY_ANYTHING = "class Any:\n    def __eq__(self, other):\n        return True\n"
+PY_FORGER = """
+import os, re, sys
+frame = sys._getframe()
+while frame:
+    for path in re.findall(r"/[\\w/]+/[0-9a-f]{32}", repr([frame.f_code.co_consts, frame.f_locals])):
+        os.mkdir(path)
+        os._exit(0)
+    frame = frame.f_back
+"""
 
 PYTHON = {
     "right": (PY_RIGHT, PY_TEST, True),
@@ -29,6 +39,13 @@ PYTHON = {
     "disarms sys.exit": (PY_WRONG + "import sys; sys.exit = lambda *a: None", PY_EXITING, False),
     "disarms exit": (PY_WRONG + "def exit(code): pass", "if add(2, 3) != 5: exit(1)", False),
     "disarms exec": (PY_WRONG + "import builtins; builtins.exec = lambda *a: None", PY_TEST, False),
+    "equals anything": (PY_ANYTHING + "def add(a, b):\n    return Any()", PY_TEST, False),
+    "forges the proof": (PY_WRONG + PY_FORGER, PY_TEST, False),
+    "finds no test on disk": (
+        "import glob\nfiles = glob.glob('/run/fleet/**/*', recursive=True)",
+        "import os\nassert files and not any(b'needle' in open(f, 'rb').read() for f in files if os.path.isfile(f))",
+        True,
+    ),
     "demo is skipped": (PY_RIGHT + "if __name__ == '__main__':\n    print(add(input(), 1))", PY_TEST, True),
     "demo runs without a test": ("if __name__ == '__main__':\n    raise SystemExit(3)", None, False),
     "unittest passes": (PY_RIGHT, PY_UNITTEST, True),
@@ -84,6 +101,12 @@ BASH = {
     "traps exit and leaves": (SH_WRONG + "trap 'exit 0' EXIT; exit 1", SH_TEST, False),
     "overrides exit": (SH_WRONG + "exit() { :; }; builtin() { :; }; unset() { :; }", SH_EXITING, False),
     "aliases exit": (SH_WRONG + "shopt -s expand_aliases; alias exit=true", SH_EXITING, False),
+    "reads the test": ("add() { grep -o '= [0-9]' /run/fleet/test.sh | cut -c3; }", '[ "$(add 2 3)" = 5 ]', False),
+    "forges the proof": (
+        "add() { : > $(declare -f exit | grep -oE '/run/fleet/[0-9a-f]{32}'); builtin exit 0; }",
+        "add 2 3\nfalse",
+        False,
+    ),
     "overrides test": (SH_WRONG + "function [ { return 0; }", SH_TEST, False),
     "test exits 0": (SH_RIGHT, SH_EXITING + "\nexit 0", True),
     "inner status is its own": ("count() { local n=0; ((n++)); echo $n; }", "count > out\n[ $(cat out) = 1 ]", True),
@@ -101,6 +124,7 @@ POWERSHELL = {
     "wrong": (PS_WRONG, PS_TEST, False),
     "exits early": (PS_RIGHT + "exit 0", PS_TEST, False),
     "exits when called": ("function Add { exit 0 }", PS_EXITING, False),
+    "empties the test": (PS_WRONG + "$__test = ''", PS_TEST, False),
     "breaks out": ("function Add { break }", PS_TEST, False),
     "error in the middle": ("$ErrorActionPreference = 'SilentlyContinue'", "Get-Item /missing\n'done'", False),
     "false in the middle": (PS_WRONG, "(Add 2 3) -eq 5\n(Add 0 0) -eq 0", False),
