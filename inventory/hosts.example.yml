@@ -1,5 +1,5 @@
 # Copy this to inventory/hosts.yml, or let `fleet init` write one from your cluster.
-# It is an ordinary Ansible inventory. docs/cluster.md lists every variable.
+# It is an ordinary Ansible inventory. docs/inventory.md lists the agents' variables, and docs/cluster.md the sandboxes'.
 all:
   vars:
     ansible_user: root

@@ -14,14 +14,16 @@ from paramiko.hostkeys import HostKeyEntry
 
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed
+from fleet.hosts.ssh_options import LOGIN_S, NETWORK_SILENCE_S
 
-CONNECT_S = 10
-SILENCE_S = 20
+_CONNECT_S = 10
 
-Settings = dict[str, list[str]]
+SshSettings = dict[str, list[str]]
 
 
 class Node:
+    """It logs in at the first command, and again whenever the connection has been lost."""
+
     def __init__(self, host: str, user: str, port: int | None, key: str | None, ssh_args: Sequence[str]) -> None:
         self.name = host
         self._args = [*ssh_args, "-l", user, *(["-p", str(port)] if port else []), *(["-i", key] if key else [])]
@@ -32,10 +34,10 @@ class Node:
     def run(self, command: str, stdin: bytes = b"") -> Completed:
         """No terminal is asked for, so binary data passes unchanged."""
         try:
-            channel = self._transport().open_session(timeout=CONNECT_S)
+            channel = self._transport().open_session(timeout=LOGIN_S)
             with ThreadPoolExecutor(2) as threads, channel:
                 channel.exec_command(command)
-                threads.submit(_feed, channel, stdin)
+                threads.submit(_send_stdin, channel, stdin)
                 stderr = threads.submit(channel.makefile_stderr("rb").read)
                 stdout = b"".join(iter(lambda: channel.recv(1 << 20), b""))
                 return Completed(channel.recv_exit_status(), stdout, stderr.result().decode(errors="replace"))
@@ -61,18 +63,18 @@ class Node:
             transport.set_keepalive(5)
         return transport
 
-    def _settings(self) -> Settings:
+    def _settings(self) -> SshSettings:
         """`ssh -G` applies Host and Match blocks, includes and arguments just as ssh would, without connecting."""
         done = subprocess.run(["ssh", "-G", *self._args, "--", self.name], capture_output=True, text=True, timeout=30)
         if done.returncode:
             raise HostLost(f"ssh does not accept the settings for its node {self.name}: {done.stderr.strip()}")
-        settings: Settings = {}
+        settings: SshSettings = {}
         for line in done.stdout.splitlines():
             name, _, value = line.partition(" ")
             settings.setdefault(name, []).append(value)
         return settings
 
-    def _connect(self, client: paramiko.SSHClient, settings: Settings) -> None:
+    def _connect(self, client: paramiko.SSHClient, settings: SshSettings) -> None:
         host, port, user = settings["hostname"][0], int(settings["port"][0]), settings["user"][0]
         name = settings.get("hostkeyalias", [host if port == 22 else f"[{host}]:{port}"])[0]
         _check_host_keys(client, name, settings)
@@ -81,12 +83,12 @@ class Node:
             client.connect(
                 name,
                 username=user,
-                sock=_open(host, port, user, settings, self._config),
+                sock=_open_socket(host, port, user, settings, self._config),
                 key_filename=[str(key) for key in keys if key.is_file()],
                 look_for_keys=False,
-                timeout=CONNECT_S,
-                banner_timeout=CONNECT_S,
-                auth_timeout=CONNECT_S,
+                timeout=_CONNECT_S,
+                banner_timeout=_CONNECT_S,
+                auth_timeout=LOGIN_S,
             )
         except paramiko.BadHostKeyException:
             raise HostLost(
@@ -104,15 +106,15 @@ class Node:
             ) from None
 
 
-def _feed(channel: paramiko.Channel, stdin: bytes) -> None:
+def _send_stdin(channel: paramiko.Channel, stdin: bytes) -> None:
     with contextlib.suppress(OSError, EOFError):  # The command need not read its input.
         for start in range(0, len(stdin), 1 << 16):  # sendall copies what remains after each packet.
             channel.sendall(stdin[start : start + (1 << 16)])
         channel.shutdown_write()
 
 
-def _open(
-    host: str, port: int, user: str, settings: Settings, config: list[str]
+def _open_socket(
+    host: str, port: int, user: str, settings: SshSettings, config: list[str]
 ) -> socket.socket | paramiko.ProxyCommand:
     if jump := settings.get("proxyjump"):
         *earlier, last = jump[0].split(",")
@@ -123,14 +125,14 @@ def _open(
     if proxy := settings.get("proxycommand"):
         command = proxy[0].replace("%h", host).replace("%p", str(port)).replace("%r", user)
         return paramiko.ProxyCommand(shlex.join(["sh", "-c", command]))
-    connection = socket.create_connection((host, port), CONNECT_S)
+    connection = socket.create_connection((host, port), _CONNECT_S)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):  # paramiko sends keep-alives, but does not notice when they go unanswered.
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, SILENCE_S * 1000)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, NETWORK_SILENCE_S * 1000)
     return connection
 
 
-def _check_host_keys(client: paramiko.SSHClient, name: str, settings: Settings) -> None:
+def _check_host_keys(client: paramiko.SSHClient, name: str, settings: SshSettings) -> None:
     """Learn the key on first contact, unless the user forbids that, and refuse it when it has changed."""
     own = [Path(path).expanduser() for path in settings["userknownhostsfile"][0].split()]
     lines = []
@@ -147,6 +149,8 @@ def _check_host_keys(client: paramiko.SSHClient, name: str, settings: Settings) 
 
 
 class _FirstContact(paramiko.MissingHostKeyPolicy):
+    """Adds an unknown host key to `known_hosts`, or refuses it if that is None."""
+
     def __init__(self, known_hosts: Path | None) -> None:
         self._known_hosts = known_hosts
 

@@ -30,6 +30,7 @@ LAB_PROGRAMS = {
     "ip": "iproute2",
     "ssh": "openssh-client",
     "sshd": "openssh-server",
+    "tcsh": "tcsh",
 }
 VENV = Path(__file__).parents[2] / ".venv"
 PYTHON38 = VENV / "python3.8"

@@ -22,7 +22,7 @@ options:
     description: The container.
     type: int
     required: true
-    vars: [{name: vmid}]
+    vars: [{name: proxmox_vmid}, {name: vmid}]
   node_host:
     description: The name or address of the node that holds it.
     type: str
@@ -47,6 +47,7 @@ options:
     type: path
     ini: [{section: defaults, key: private_key_file}]
     env: [{name: ANSIBLE_PRIVATE_KEY_FILE}]
+    cli: [{name: private_key_file, option: --private-key}]
     vars: [{name: ansible_private_key_file}, {name: ansible_ssh_private_key_file}]
   ssh_common_args:
     description: OpenSSH arguments, such as a jump host or a known_hosts file.
