@@ -16,7 +16,7 @@ from fleet.results.stored import Run, load, load_config, result_path
 RECHECK = "recheck"
 """The folder of these runs. It is outside the arms' results folders, so that no name of an arm's runs covers them."""
 
-_ATTEMPTS = 10
+RECHECK_ATTEMPTS = 10
 """Enough to prove a fall from always passing to passing three times in ten."""
 
 
@@ -43,7 +43,7 @@ def recheck(
     if begun[0] and begun[1]:
         return finish_run(begun[0], endpoint, on_event), finish_run(begun[1], endpoint, on_event)
     config = load_config(run.folder)
-    repeats = max(_ATTEMPTS, config.settings.repeats)
+    repeats = max(RECHECK_ATTEMPTS, config.settings.repeats)
     disputed = f"{counted(len(ids), 'disputed P0 case')} of {config.suite} ({some(ids)})"
     on_event(Message(f"Asking {disputed} again, {repeats} times in each arm."))
     options = BenchOptions(

@@ -254,6 +254,7 @@ def test_a_recheck_decides_a_disputed_p0_case(before, after, fields, decision):
         ("1" * 10, "1110000000", "revert"),
         ("110", "000", "hold"),
         ("110", "100", "promote-with-monitoring"),
+        ("0", "0", "hold"),
         ("000", "000", "promote-with-monitoring"),
         ("100", "111", "promote"),
     ],

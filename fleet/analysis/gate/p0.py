@@ -20,7 +20,8 @@ _RECHECK_LEVEL = 0.004
 P0_LEVEL = _LEVEL + _RECHECK_LEVEL
 """The part of the gate's 5% of false reverts that P0 cases may use."""
 
-_CLEAN_BREAK_ATTEMPTS = 3
+_ENOUGH_ATTEMPTS = 3
+"""How many like results it takes to believe that a case always passes, or always fails."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,10 @@ def examine_p0(pairs: Sequence[Pair], rechecks: Sequence[Pair] = ()) -> P0Findin
     found.unsteady = [case.label for case in cases if case.after.pass_rate < 1]
     found.disputed = [DisputedCase(suite=suite, id=name) for suite, name in {(c.pair.suite, c.id): c for c in disputed}]
     if disputed:
+        advice = "" if asked else " (3 at least), or use `fleet experiment`, which asks such cases again"
         found.suspected.append(
             f"P0 case {some(list(map(str, disputed)), 10)}. That may be a break or may be noise. To tell, "
-            "run both sides with more --repeats" + ("." if asked else ", or use `fleet experiment`, which asks again.")
+            f"run both sides with more --repeats{advice}."
         )
     return found
 
@@ -116,7 +118,7 @@ def _clean_break(cases: Sequence[_P0Case]) -> list[_P0Case]:
     for case in cases:
         by_pair[case.pair].append(case)
     groups = [*([case] for case in lost), *(group for group in by_pair.values() if all(case.lost for case in group))]
-    return lost if any(sum(case.attempts for case in group) >= _CLEAN_BREAK_ATTEMPTS for group in groups) else []
+    return lost if any(sum(case.attempts for case in group) >= _ENOUGH_ATTEMPTS for group in groups) else []
 
 
 def _test(cases: Sequence[_P0Case], level: float, found: P0Findings) -> list[_P0Case]:
@@ -132,12 +134,15 @@ def _test(cases: Sequence[_P0Case], level: float, found: P0Findings) -> list[_P0
         broken = fallen
         found.proven.append(f"{counted(len(broken), 'P0 case')} got worse: {_listed(broken)} ({p_is(together)}).")
     found.broken += len(broken)
-    # A case that was already flaky passes a little less often half of the time, however many repeats there are.
-    return [
-        case
-        for case in fallen
-        if not broken and (not case.before.flaky or not case.after.passes or min(alone[case][0], together) < ALPHA)
-    ]
+
+    def is_disputed(case: _P0Case) -> bool:
+        if not case.after.passes:
+            # If the baseline failed too, but in few attempts, its failures may have been bad luck that hides a break.
+            return case.fell or case.before.attempts < _ENOUGH_ATTEMPTS
+        # A case that was already flaky passes a little less often half of the time, however many repeats there are.
+        return case.fell and (not case.before.flaky or min(alone[case][0], together) < ALPHA)
+
+    return [] if broken else list(filter(is_disputed, cases))
 
 
 def _listed(cases: Sequence[_P0Case]) -> str:

@@ -47,7 +47,7 @@ class PartResult(CamelRecord):
 
 
 class DisputedCase(CamelRecord):
-    """A P0 case that got worse, on too few attempts to tell a break from noise."""
+    """A P0 case that the candidate failed, in too few attempts to tell a break from noise."""
 
     suite: str
     id: str
