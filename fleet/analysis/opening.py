@@ -107,7 +107,7 @@ def rows_of_case(run: Run, case_id: str, agent: str | None) -> list[Row]:
 
 
 def find_row(run: Run, case_id: str, agent: str | None, attempt: int | None) -> Row:
-    """The one row meant. The agent and the attempt may be left out where there is only one."""
+    """The one row that these name. The agent and the attempt may be left out where there is only one."""
     rows = rows_of_case(run, case_id, agent)
     if len(agents := list(dict.fromkeys(row.agent for row in rows))) > 1:
         raise InputError(f"Several agents answered {case_id!r}: {some(agents, 30)}. Choose one with --agent.")

@@ -27,7 +27,7 @@ class CaseScore:
     timed: int = 0
     wall_s: float = 0.0
     earlier: list[tuple[float, int]] | None = None
-    """The totals of reward and timeouts as they stood after each attempt but the last."""
+    """The running totals of reward and timeouts after each attempt except the last."""
 
     @property
     def mean_reward(self) -> float:
@@ -90,7 +90,7 @@ class Scores:
     def complete(self) -> bool:
         if not self.stats.rows or self.evidenced < self.stats.rows:
             return False
-        # A sharded host that was lost left no gap if the others took its cases.
+        # If a sharded host was lost and the others took over its cases, no row is missing.
         return len(self.hosts) > 1 or self.hosts[0].status == "complete"
 
     @property
@@ -133,7 +133,7 @@ def is_p0(row: Row) -> bool:
 
 
 def timed_out(row: Row) -> bool:
-    """Still answering at the deadline, or stopped for looping."""
+    """Whether the agent was still answering at the deadline, or was stopped for looping."""
     return failure_kind(row) in ("timeout", "loop")
 
 

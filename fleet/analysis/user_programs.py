@@ -9,13 +9,13 @@ from agent_runner.secrets import redact
 from fleet.results.stored import Run
 
 _KEPT_OUTPUT = 2000
-# All output goes to standard error, of which the end is kept: a talkative test suite must not fail for talking.
-_QUIETLY = ("/bin/sh", "-c", 'exec "$@" >&2', "sh")
+# Standard output has a size limit, so all output goes to standard error, of which only the end is kept.
+_TO_STDERR = ("/bin/sh", "-c", 'exec "$@" >&2', "sh")
 
 
 def run_program(argv: Sequence[str], timeout: float, environment: Mapping[str, str], cwd: Path | None) -> Finished:
     return run_process(
-        (*_QUIETLY, *argv), timeout=timeout, env={**os.environ, **environment}, cwd=str(cwd) if cwd else None
+        (*_TO_STDERR, *argv), timeout=timeout, env={**os.environ, **environment}, cwd=str(cwd) if cwd else None
     )
 
 

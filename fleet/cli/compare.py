@@ -71,7 +71,7 @@ def command(
             print_table(console(), series_table(series.steps))
         return
 
-    gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
+    gc.disable()  # Rows hold no cycles. Even at main's threshold, looking for them takes a seventh of the time.
     opened = without_repeats(run for name in names for run in open_runs(name, out))
     comparison = compare_stored(opened, metric or ())
     if json:

@@ -47,7 +47,7 @@ def command(
     from fleet.analysis import open_runs
     from fleet.analysis.gate.evaluate import gate
 
-    gc.disable()  # Rows hold no cycles, and searching a large run for them takes as long as reading it.
+    gc.disable()  # Rows hold no cycles. Even at main's threshold, looking for them takes a seventh of the time.
     verdict = gate(
         open_runs(baseline, out),
         open_runs(candidate, out),

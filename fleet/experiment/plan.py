@@ -5,19 +5,21 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
+from fleet.agents.profile import ProfileVariables
+from fleet.agents.written_keys import has_key, keys_in_environment
 from fleet.analysis.gate.variables import counted_among
 from fleet.errors import InputError
+from fleet.record import Record
 from fleet.results.config import Settings, TaskAgent
 from fleet.suite.documents import read_document
+from fleet.suite.params import is_known_param
 from fleet.suite.raw import explain
 from fleet.suite.scalars import (
     Amount,
     Count,
-    JsonObject,
     NonEmptyStr,
     Numeric,
     SuiteRecord,
-    Text,
     Texts,
     as_list,
     as_text,
@@ -25,14 +27,12 @@ from fleet.suite.scalars import (
 from fleet.suite.spelling import near_miss
 from fleet.wire.endpoint import parse_endpoint
 
-_PARAMETERS = {"temperature", "max_tokens", "top_p", "seed"}
 _OTHER_NAMES = {"suite": "suites", "candidate": "change", "qc_commands": "qc", "id": "name"}
 
-CommandLine = Annotated[Text | list[Text], Field(union_mode="left_to_right")]
 Vmids = Annotated[NonEmptyStr, BeforeValidator(lambda value: ",".join(str(as_text(item)) for item in as_list(value)))]
 
 
-def _with_known_names(fields: Any, model: type[SuiteRecord], names: dict[str, str]) -> Any:
+def _with_known_names(fields: Any, model: type[Record], names: dict[str, str]) -> Any:
     """`fields` with the alternative spellings in `names` replaced. An unknown or repeated field is refused."""
     if not isinstance(fields, dict):
         raise ValueError("must be an object, such as {model: qwen3-8b}")
@@ -49,25 +49,16 @@ def _with_known_names(fields: Any, model: type[SuiteRecord], names: dict[str, st
     return found
 
 
-class ProfileFields(SuiteRecord):
-    """Parts of a profile, with or without the inventory's `fleet_` prefix. The inventory gives the rest."""
-
-    model: NonEmptyStr | None = None
-    system_prompt: Text | None = None
-    params: JsonObject = Field(default_factory=dict)
-    command: CommandLine | None = None
-    setup: Text | None = None
-    version_command: CommandLine | None = None
-    live: bool | None = None
-    endpoint: NonEmptyStr | None = None
-    api_key_env: NonEmptyStr | None = None
-    reasoning_tokens: Annotated[int, Field(ge=0), Numeric] | None = None
+class ProfileFields(ProfileVariables):
+    """An arm's part of a profile, written with or without the `fleet_` prefix. The inventory gives the rest."""
 
     @model_validator(mode="before")
     @classmethod
     def _spelling(cls, fields: Any) -> Any:
-        for name in _PARAMETERS & fields.keys() if isinstance(fields, dict) else ():
-            raise ValueError(f'has no field "{name}"; write params: {{{name}: ...}}')
+        if isinstance(fields, dict):
+            for name in map(str, fields):
+                if name not in cls.model_fields and is_known_param(name):
+                    raise ValueError(f'has no field "{name}"; write params: {{{name}: ...}}')
         return _with_known_names(fields, cls, {f"fleet_{name}": name for name in cls.model_fields})
 
     def given(self) -> dict[str, Any]:
@@ -155,4 +146,9 @@ def read_plan(path: Path) -> ExperimentPlan:
         raise InputError(f"{path}{':' if cause.startswith(chr(34)) else ''} {cause}.") from None
     if not plan.variables():
         raise InputError(f'{path}: "change" changes nothing. Give it one field that differs from the baseline.')
+    # These are stored in plan.json before anything else has looked at them.
+    for arm in (plan.baseline, plan.candidate()):
+        arm.refuse_keys(parse_endpoint(arm.endpoint) if arm.endpoint else None)
+    if any(has_key(command, keys_in_environment()) for command in plan.qc):
+        raise InputError(f'{path}: a "qc" command holds a key, which would be stored. Write "$NAME" and export it.')
     return plan

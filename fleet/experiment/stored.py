@@ -17,7 +17,7 @@ ARMS = ("baseline", "candidate")
 
 
 class StoredPlan(Record):
-    """All that is needed to decide the experiment again from its runs. It never holds a secret."""
+    """What is needed to finish the experiment, or to decide it again. It never holds a secret."""
 
     schema_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
     name: str

@@ -39,6 +39,8 @@ class ListedRun:
     started: datetime
     header: RunHeader | None
     """None if neither the configuration nor the result can be read. `started` is then from the folder's name."""
+    written_ns: int = 0
+    """When the header's file was written. It orders the runs that were started in the same millisecond."""
 
     def is_of_suite(self, suite: str) -> bool:
         """`suite` is the suite's file name, with or without its suffix."""
@@ -73,7 +75,7 @@ def _listed(folder: Path) -> ListedRun | None:
     for path in files:
         with suppress(OSError, ValueError):
             header = RunHeader.model_validate_json(path.read_bytes())
-            return ListedRun(folder, header.timestamp, header)
+            return ListedRun(folder, header.timestamp, header, path.stat().st_mtime_ns)
     try:
         started = datetime.strptime(folder.name[-15:], "%Y%m%d_%H%M%S").replace(tzinfo=UTC)
     except ValueError:
@@ -87,7 +89,7 @@ def _by_command(runs: Iterable[ListedRun]) -> list[list[ListedRun]]:
     groups: dict[str | Path, list[ListedRun]] = {}
     recent: list[ListedRun] = []
     keys: dict[Path, str | Path] = {}
-    for run in sorted(runs, key=lambda run: (run.started, run.folder)):
+    for run in sorted(runs, key=lambda run: (run.started, run.written_ns, run.folder)):
         recent = [other for other in recent if run.started - other.started <= _ONE_COMMAND]
         sibling = next((other for other in recent if _same_format_1_command(run.header, other.header)), None)
         own = (run.header and run.header.command_id) or run.folder

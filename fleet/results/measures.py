@@ -1,4 +1,4 @@
-"""The two statistics that every result carries."""
+"""Confidence intervals of a pass rate, and percentiles."""
 
 import math
 from collections.abc import Iterable
@@ -19,14 +19,14 @@ def wilson(rate: float, cases: int) -> tuple[float, float]:
 
 
 def percentiles(values: Iterable[float]) -> Percentiles | None:
-    """Linearly interpolated, as NumPy's are; importing that would cost a short run a tenth of a second."""
+    """Linearly interpolated, as in NumPy, which takes a tenth of a second to import."""
     ordered = sorted(values)
     if not ordered:
         return None
 
     def at(share: float) -> float:
-        place = share * (len(ordered) - 1)
-        low, high = ordered[math.floor(place)], ordered[math.ceil(place)]
-        return low + (high - low) * (place % 1)
+        position = share * (len(ordered) - 1)
+        low, high = ordered[math.floor(position)], ordered[math.ceil(position)]
+        return low + (high - low) * (position % 1)
 
     return Percentiles(p50=at(0.5), p90=at(0.9), p95=at(0.95), p99=at(0.99))

@@ -23,7 +23,7 @@ def test_lone_values_other_spellings_and_numbers_as_text(plan):
         "qc: make check\nbudget: 0.5\nvmids: [200-202, 204]\nrepeats:\n"
     )
     assert (read.name, read.hypothesis, read.suites, read.qc) == ("my change", "no", ("a.json",), ("make check",))
-    assert read.candidate().given() == {"model": "3.10", "command": ["run", "-n", "007"]}
+    assert read.candidate().given() == {"model": "3.10", "command": ("run", "-n", "007")}
     assert (read.budget.max_cost_per_pass, read.vmids, read.settings().repeats) == (0.5, "200-202,204", 3)
 
 
@@ -34,6 +34,7 @@ def test_lone_values_other_spellings_and_numbers_as_text(plan):
         ("{model: a}", "{model: a, system_prompt: Think.}", ["system_prompt"]),
         ("{}", "{system_prompt: null}", ["system_prompt"]),
         ("{model: a}", "{model: b, endpoint: 'http://b.example', api_key_env: B_KEY}", ["model"]),
+        ("{}", "{reasoning_tokens: 0}", ["reasoning_tokens"]),
         ("{command: a}", "{command: b, setup: install b}", ["command"]),
         ("{model: a}", "{model: b, params: {seed: 1}}", ["params.seed", "model"]),
     ],
@@ -67,6 +68,14 @@ def test_mistakes_are_named(plan, text, message):
         plan(text)
     assert message in str(raised.value)
     assert "my change.YML" in str(raised.value)
+
+
+@pytest.mark.parametrize("field", ["change: {command: run KEY}", "change: {model: b}\nqc: check KEY"])
+def test_a_key_that_the_plan_would_store_is_refused(plan, monkeypatch, field):
+    monkeypatch.setenv("FLEET_API_KEY", key := "sk-planted-0123456789abcdef")
+    with pytest.raises(InputError, match="key") as raised:
+        plan(HEAD + field.replace("KEY", key))
+    assert key not in str(raised.value)
 
 
 def test_the_example_in_the_docs_changes_one_variable():

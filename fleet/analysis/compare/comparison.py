@@ -16,7 +16,7 @@ class Score(Record):
     errors: int
     pass_rate: float
     pass_rate_ci: tuple[float, float]
-    """95% Wilson interval over cases: repeats are not more cases."""
+    """95% Wilson interval over cases. Repeats do not narrow it."""
     mean_reward: float | None
     """Over the cases that were graded."""
     k: int
@@ -45,7 +45,7 @@ class Standing(Score):
     same_profile_as: str | None
     complete: bool
     rank: int | None
-    """By mean reward, shared by equals. Null for an incomplete agent."""
+    """By mean reward. Equal agents share a rank. Null for an incomplete agent."""
     behind: tuple[str, ...]
     """The agents that are really better than this one."""
     categories: dict[str, Score]
@@ -66,7 +66,7 @@ class Standing(Score):
     cost_per_pass: float | None
     metrics: dict[str, float | str | None]
     custom_metrics: dict[str, dict[str, object]] = Field(default_factory=dict)
-    """What each `--metric` script made of its rewards."""
+    """What each `--metric` script returned for this agent."""
 
 
 class Difference(Record):

@@ -19,7 +19,7 @@ _MAX_OUTPUT = 2**20
 
 
 def check_metric(script: Path) -> list[str]:
-    """How the script is started. Call this before a run, so that a wrong path costs nothing."""
+    """The command that starts the script. Call this before a run, so that a wrong path is found at once."""
     if not script.is_file():
         raise InputError(f"The metric script {script} is not a file.")
     path = str(script.absolute())
@@ -33,7 +33,7 @@ def check_metric(script: Path) -> list[str]:
 
 
 def run_metric(script: Path, rows: Iterable[Row], secrets: Sequence[str] = ()) -> dict[str, object]:
-    """Harbor's protocol: `SCRIPT -i IN -o OUT`, with one reward object or `null` to a line. It sees only a copy."""
+    """Harbor's protocol: `SCRIPT -i IN -o OUT`, with one reward object or `null` to a line. It gets only a copy."""
     argv = check_metric(script)
     with tempfile.TemporaryDirectory(prefix="fleet-metric-") as folder:
         given, written = Path(folder, "rewards.jsonl"), Path(folder, "metric.json")

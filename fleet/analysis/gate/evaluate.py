@@ -1,4 +1,4 @@
-"""Should the candidate replace the baseline?"""
+"""The whole gate: check the options, run the QC commands, check the stored files, and decide."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -57,5 +57,5 @@ def _risks(run: Run) -> Iterator[str]:
     if disputed := [review.id for review in latest.values() if review.disputes]:
         yield (
             f"Reviews dispute {counted(len(disputed), 'grade')} in {run.summary.run_id} ({some(disputed)}). "
-            "The grades were used as they stand."
+            "The original grades were used."
         )

@@ -28,7 +28,8 @@ _ENOUGH_ATTEMPTS = 3
 class _P0Case:
     pair: Pair
     id: str
-    label: str
+    where: str
+    """Its agent and suite, as far as they are needed to tell it from other cases."""
     before: CaseScore
     after: CaseScore
 
@@ -53,7 +54,7 @@ class _P0Case:
         return self.before.pass_rate == 1 and not self.after.passes
 
     def __str__(self) -> str:
-        return "{} went from passing {} of {} to {} of {}".format(self.label, *self.counts)
+        return "{} went from passing {} of {} to {} of {}".format(self.id + self.where, *self.counts)
 
 
 @dataclass
@@ -76,7 +77,7 @@ def examine_p0(pairs: Sequence[Pair], rechecks: Sequence[Pair] = ()) -> P0Findin
     """Both lists have replicas pooled. `rechecks` holds new attempts at the cases that `pairs` leaves disputed."""
     names = PairNames(pairs)
     cases = [
-        _P0Case(pair, name, name + names.where(pair), before, after)
+        _P0Case(pair, name, names.where(pair), before, after)
         for pair in pairs
         for name, before, after in pair.cases()
         if before.p0 or after.p0
@@ -94,7 +95,7 @@ def examine_p0(pairs: Sequence[Pair], rechecks: Sequence[Pair] = ()) -> P0Findin
     asked = {c: replace(c, before=new[0], after=new[1]) for c in disputed if (new := again.get((c.pair.key, c.id)))}
     disputed = [case for case in disputed if case not in asked] + _test(list(asked.values()), _RECHECK_LEVEL, found)
     found.rechecked = [f"P0 case {first}. Asked again, it {_passed(second)}." for first, second in asked.items()]
-    found.unsteady = [case.label for case in cases if case.after.pass_rate < 1]
+    found.unsteady = [case.id + case.where for case in cases if case.after.pass_rate < 1]
     found.disputed = [DisputedCase(suite=suite, id=name) for suite, name in {(c.pair.suite, c.id): c for c in disputed}]
     if disputed:
         advice = "" if asked else " (3 at least), or use `fleet experiment`, which asks such cases again"
@@ -146,7 +147,11 @@ def _test(cases: Sequence[_P0Case], level: float, found: P0Findings) -> list[_P0
 
 
 def _listed(cases: Sequence[_P0Case]) -> str:
-    return some([case.label for case in cases], 10)
+    """Such as "a and b for safety.json; c for other.json"."""
+    ids = defaultdict(list)
+    for case in cases:
+        ids[case.where].append(case.id)
+    return "; ".join(some(own, 10) + where for where, own in ids.items())
 
 
 def _passed(case: _P0Case) -> str:

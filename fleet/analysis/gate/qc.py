@@ -15,7 +15,7 @@ QC_TIMEOUT_S = 600.0
 def run_qc(
     command: str, baseline: Sequence[Run], candidate: Sequence[Run], timeout: float, cwd: Path | None
 ) -> QcResult:
-    """Run a shell command once for each side, which its environment describes."""
+    """Run a shell command once for each side. Environment variables tell it which side it is checking."""
     secrets = secrets_of([*baseline, *candidate])
 
     def once(side: str, runs: Sequence[Run]) -> QcRun:

@@ -1,4 +1,4 @@
-"""What the size of the gain, the release checks, cost and speed each say for or against a change."""
+"""The gate's rules about the size of a gain, QC commands, coverage, cost and speed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _NOTICEABLE_S = 0.01
 
 @dataclass
 class Grounds:
-    """The reasons for each decision. The first decision that has any is taken."""
+    """The reasons found for each decision. The gate takes the first decision that has a reason."""
 
     reasons: dict[Decision, list[str]] = field(
         default_factory=lambda: {
@@ -88,7 +88,7 @@ def weigh_release_checks(qc: Sequence[QcResult], p0: P0Findings, found: Grounds)
             found.reasons["hold"].append(f"QC command `{result.command}` fails on both sides: {how}. Fix that first.")
     monitor = found.reasons["promote-with-monitoring"]
     if not qc and not p0.declared:
-        monitor.append("No P0 case or QC command was declared, so nothing guards what must never break.")
+        monitor.append("No P0 case or QC command was declared, so nothing checks the behaviour that must never break.")
     if p0.unsteady:
         monitor.append(
             f"These P0 cases did not always pass, though they are not shown to be worse: {some(p0.unsteady)}."
@@ -121,7 +121,9 @@ def _weigh_budget(replicas: Sequence[Pair], budget: float, found: Grounds) -> No
         cost, passed = agent.known_cost_usd, agent.stats.passed
         if cost > budget * passed * (1 + 1e-9):
             at_least = "at least " if agent.unpriced else ""
-            spent = f"A pass costs {at_least}${cost / passed:.4g}" if passed else f"${cost:.4g} bought no pass"
+            spent = (
+                f"A pass costs {at_least}${cost / passed:.4g}" if passed else f"${cost:.4g} was spent without a pass"
+            )
             found.reasons["revert"].append(f"{spent}{where}, over the budget of ${budget:.4g} a pass.")
         elif agent.cost_usd is None:
             found.reasons["needs-review"].append(
