@@ -12,11 +12,13 @@ from typing import Any
 
 from fleet.analysis.gate.decision import GateInput
 from fleet.analysis.gate.evaluate import gate
+from fleet.analysis.gate.pairing import suite_key
 from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.wording import some
 from fleet.cluster.ranges import parse_vmids
 from fleet.engine.bench import bench
 from fleet.engine.options import Arm, BenchOptions, Listener, Message, unheard
+from fleet.engine.regrade import regrade
 from fleet.errors import InputError, Interrupted, OutageError
 from fleet.experiment.plan import ExperimentPlan, read_plan
 from fleet.experiment.recheck import complete_run, disputed_cases, finish_run, recheck
@@ -112,9 +114,26 @@ def finish_experiment(folder: Path, endpoint: str | None = None, on_event: Liste
             name: [complete[one] or finish_run(one, endpoint, on_event) for one in folders]
             for name, folders in found.items()
         }
+        runs = _graded_alike(folder, runs, endpoint, on_event)
     except Interrupted:
         raise _interrupted(folder) from None
     return _conclude(folder, stored, runs, _arms(folder, [stored.baseline, stored.candidate]), endpoint, on_event)
+
+
+def _graded_alike(
+    folder: Path, runs: dict[str, list[Run]], endpoint: str | None, on_event: Listener
+) -> dict[str, list[Run]]:
+    """Regrade the arms if their verifiers differ, as they do when only one was resumed after an upgrade of fleet."""
+    before, after = ({(suite_key(run), run.summary.verifier) for run in runs[name]} for name in ARMS)
+    if before == after or any(run.summary.status != "complete" for run in chain(*runs.values())):
+        return runs
+    on_event(Message("The arms were graded by different versions of fleet. Grading both by today's rules."))
+    return {
+        name: [
+            regrade(run.folder, out=folder / "regraded" / name, endpoint=endpoint, on_event=on_event).run for run in own
+        ]
+        for name, own in runs.items()
+    }
 
 
 def _arms(folder: Path, profiles: Sequence[Mapping[str, Any]]) -> list[Arm]:

@@ -11,6 +11,7 @@ from fleet.errors import InputError, Interrupted
 from fleet.experiment.running import finish_experiment, run_experiment
 from fleet.experiment.series import experiments_in, read_series
 from fleet.files import write_atomic
+from fleet.results.manifest import write_manifest
 from tests.support.endpoint import Say, ScriptedEndpoint
 
 CASES = [{"id": f"sums/{n}", "prompt": f"Say {n}.", "exact_match": str(n)} for n in range(24)]
@@ -91,6 +92,12 @@ def test_an_outage_needs_review_until_the_experiment_is_finished(server, tmp_pat
     assert f"fleet experiment {broken.folder}" in broken.verdict.reasons[-1]
     server.down = False
     before = len(server.requests)
+    assert finish_experiment(broken.folder).verdict.promoted
+
+    # As if the baseline had been finished by an earlier release, with other grading rules.
+    (baseline,) = open_runs(broken.folder / "baseline")
+    baseline.path.write_text(json.dumps(json.loads(baseline.path.read_text()) | {"verifier": "inference 0"}))
+    write_manifest(baseline.folder)
     assert finish_experiment(broken.folder).verdict.promoted
     assert sum(b"Say " in request.body for request in server.requests[before:]) == 2
 
