@@ -1,4 +1,4 @@
-"""`python3 runner.pyz FOLDER` serves one visit on standard input."""
+"""`python3 runner.pyz FOLDER` serves one call from standard input."""
 
 import sys
 

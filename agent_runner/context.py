@@ -1,4 +1,4 @@
-"""What the jobs of one batch share: their limits, the endpoint and its back-off."""
+"""What the jobs of one batch share: its settings, and the one path that every call to a model takes."""
 
 from __future__ import annotations
 
@@ -7,47 +7,85 @@ import time
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from agent_runner.http.client import Client
-from agent_runner.http.outcome import RETRIED, classify
+from agent_runner.deadline import SECONDS_PER_UNSEEN_TOKEN, WAIT_S, Deadline, waited_in_full
+from agent_runner.http.body import limit_field
+from agent_runner.http.client import Client, Listener
+from agent_runner.http.outcome import classify
+from agent_runner.protocol import RETRIED, BatchSettings, EndpointSettings, Job, JobRecord
+from agent_runner.secrets import Secrets
 
 MOST_PAUSE_S = 300.0
+_MOST_MESSAGE_CHARS = 640
 
 
 class Context:
-    def __init__(self, folder: str, batch: dict[str, Any]) -> None:
+    def __init__(self, folder: str, batch: BatchSettings) -> None:
         self.folder = folder
-        self.timeout: float = batch["timeout"] or 120
-        self.secrets: list[str] = batch["secrets"]
-        self.endpoint: dict[str, Any] | None = batch["endpoint"]
+        self.timeout = batch["timeout"]
+        self.endpoint: EndpointSettings = batch["endpoint"] or {}
+        self.probe = batch.get("probe")
+        self.secrets = batch["secrets"]
+        self.mask = Secrets(self.secrets, self.endpoint.get("public", ()), self.endpoint.get("models", ()))
         self.stop = threading.Event()
-        self._max_retries: int = batch["max_retries"]
-        self._client = Client(self.endpoint, folder, self.secrets)
-        self._quiet_until = 0.0
+        self._max_retries = batch["max_retries"]
+        self._client = Client(self.endpoint, folder, self.mask)
+        self._paused_until = 0.0
 
-    def request(self, job: dict[str, Any]) -> dict[str, Any]:
-        """Do one HTTP job, with retries. The record is the last try's; unless that was sound it has a `fault`."""
-        retries = 0
+    def request(self, job: Job, listener: Listener | None = None) -> JobRecord:
+        """Make one call, changing the request where the model or the server needs that. `listener` hears a stream."""
+        record = None if self.endpoint.get("reasons") else self.send(job, listener)
+        if record is not None and "fault" not in record and not _was_cut_off(record.get("body")):
+            return record
+        # Most batches never get here, and a host compiles each module that it imports.
+        from agent_runner.http.adjust import Adjuster
+
+        return Adjuster(self, listener).finish(job, record)
+
+    def send(self, job: Job, listener: Listener | None = None) -> JobRecord:
+        """Send a request as it is, with retries. The record is the last try's."""
+        retries, began = 0, time.monotonic()
         while True:
-            pause = self._quiet_until - time.monotonic()
-            if pause > 0:
-                self.stop.wait(pause)
-            record = self._client.exchange(job, job.get("timeout", self.timeout))
+            self._sleep_until(self._paused_until)
+            record = self._client.exchange(job, self.deadline(job), listener)
             record["retries"] = retries
-            outcome = classify(record, {**(self.endpoint or {}), **job})
-            if outcome is None:
+            fault = classify(record, job, self.endpoint)
+            if fault is None:
                 return record
-            record["fault"] = outcome._asdict()
-            asked = retry_after(record.get("headers", {}))
-            if asked > MOST_PAUSE_S:
-                record["fault"]["message"] += f" (the server asks for a pause of {asked:.0f} s)"
+            record["fault"] = {"kind": fault.kind, "message": self.mask.in_message(fault.message)[:_MOST_MESSAGE_CHARS]}
+            pause = retry_after(record.get("headers", {}))
+            if pause > MOST_PAUSE_S:
+                record["fault"]["message"] += f" (the server asks for a pause of {pause:.0f} s)"
                 return record
+            now = time.monotonic()
             # A server that asks for a pause asks it of every worker.
-            self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
-            if outcome.kind not in RETRIED or retries >= job.get("max_retries", self._max_retries):
+            self._paused_until = max(self._paused_until, now + pause)
+            if fault.kind == "loading":
+                if now - began >= (self.timeout or WAIT_S):
+                    return record
+                self._sleep_until(now + min(0.1 + (now - began) / 4, 5))
+            elif retries < self._max_retries and self._may_retry(fault.kind, listener):
+                self._sleep_until(now if pause else now + min(0.25 * 2**retries, 30))
+                retries += 1
+            else:
                 return record
-            if self.stop.wait(0 if asked else min(0.25 * 2**retries, 30)):
+            if self.stop.is_set():
                 return record
-            retries += 1
+
+    def deadline(self, job: Job) -> Deadline:
+        """A new clock for one try of an `http` or `command` job."""
+        timeout, fields = job.get("timeout", self.timeout), job.get("json", {})
+        name = limit_field(fields)
+        limit = fields[name] if name else None
+        unseen = limit if limit and not fields.get("stream") else 0
+        return Deadline(timeout or WAIT_S + unseen * SECONDS_PER_UNSEEN_TOKEN, job.get("answer_s", timeout), limit)
+
+    def _may_retry(self, kind: str, listener: Listener | None) -> bool:
+        return kind in RETRIED and not waited_in_full(kind, self.timeout) and not (listener and listener.has_heard)
+
+    def _sleep_until(self, moment: float) -> None:
+        # Before Python 3.11, `Event.wait` follows the wall clock, which may be set back.
+        while (left := moment - time.monotonic()) > 0 and not self.stop.is_set():
+            time.sleep(min(left, 0.1))
 
 
 def retry_after(headers: dict[str, str]) -> float:
@@ -56,5 +94,12 @@ def retry_after(headers: dict[str, str]) -> float:
     try:
         return max(0.0, float(value))
     except ValueError:
-        date = parsedate_tz(value)
-        return max(0.0, mktime_tz(date) - time.time()) if date else 0.0
+        date, sent = parsedate_tz(value), parsedate_tz(headers.get("date", ""))
+        return max(0.0, mktime_tz(date) - (mktime_tz(sent) if sent else time.time())) if date else 0.0
+
+
+def _was_cut_off(body: Any) -> bool:
+    try:
+        return bool(body["choices"][0]["finish_reason"] == "length")
+    except (LookupError, TypeError):
+        return False

@@ -10,6 +10,8 @@ import subprocess
 import time
 from typing import IO, Any, Mapping, NamedTuple, Sequence, cast
 
+from agent_runner.deadline import TAIL, Deadline
+
 _groups: set[int] = set()
 
 
@@ -26,13 +28,17 @@ class Finished(NamedTuple):
 def run_process(
     argv: Sequence[str],
     stdin: bytes = b"",
-    timeout: float = 120,
+    timeout: float | Deadline = 120,
     env: Mapping[str, str] | None = None,
     cwd: str | None = None,
     limit: int = 1024 * 1024,
     **popen: Any,
 ) -> Finished:
-    """Raises `OSError` if it cannot start. Standard output past `limit` ends it; of standard error the end is kept."""
+    """Raises `OSError` if it cannot start. Standard output past `limit` ends it; of standard error the end is kept.
+
+    `timeout` is its whole time in seconds, or a `Deadline` that follows its standard output.
+    """
+    deadline = timeout if isinstance(timeout, Deadline) else Deadline(timeout)
     started = time.perf_counter()
     pipe = subprocess.PIPE
     child = subprocess.Popen(
@@ -49,7 +55,7 @@ def run_process(
         selector.register(out, selectors.EVENT_READ)
         selector.register(err, selectors.EVENT_READ)
         try:
-            while selector.get_map() and len(output[out]) <= limit and time.perf_counter() < started + timeout:
+            while selector.get_map() and len(output[out]) <= limit and not deadline.is_over(time.perf_counter()):
                 # What it started in the background may hold the pipes open after it has gone.
                 gone = child.poll() is not None
                 if gone:
@@ -66,6 +72,8 @@ def run_process(
                         piece = os.read(key.fd, 65536)
                         output[file] += piece
                         more = bool(piece)
+                        if piece and file is out and deadline is timeout:
+                            deadline.heard(time.perf_counter(), lambda: output[out][-TAIL:].decode("latin-1"))
                     if not more:
                         selector.unregister(file)
                         file.close()
@@ -73,8 +81,9 @@ def run_process(
                 if first is None and output[out]:
                     first = time.perf_counter() - started
             too_large = len(output[out]) > limit
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(0 if too_large else max(started + timeout - time.perf_counter(), 0))
+            while child.poll() is None and not too_large and not deadline.is_over(time.perf_counter()):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(0.05)
             timed_out = child.returncode is None and not too_large
             wall_s = time.perf_counter() - started
         finally:

@@ -58,6 +58,7 @@ class EndpointSettings(TypedDict, total=False):
     deployment: str | None  # The LiteLLM deployment that answered the warm-up.
     fields: dict[str, Any]  # What turns off a proxy's cache and fallbacks, for a command's requests.
     chat_fields: dict[str, Any]  # The same for the server's prompt cache, in chat requests only.
+    counts_streams: bool  # Whether the server takes `stream_options`.
     reasoning_tokens: int  # Added to the token limit of a model that reasons.
     reasons: bool  # Whether it reasoned in the warm-up.
 
@@ -66,6 +67,7 @@ class Job(TypedDict, total=False):
     key: str  # Copied to the record.
     kind: Literal["http", "command", "trial", "code"]
     timeout: float  # In place of the batch's.
+    answer_s: float  # In place of the timeout, for answering only.
     # http
     route: str  # Below the endpoint's URL.
     url: str  # In place of `route`: fetched without the key.
@@ -75,6 +77,7 @@ class Job(TypedDict, total=False):
     parts: list[Any]  # The body in pieces. See `agent_runner.http.body`.
     type: str  # The content type of `parts`.
     save: bool  # Keep the reply's body in a file, as an `artifact`.
+    most_bytes: int  # The largest unstreamed reply, if not the usual 2 MiB.
     models: list[str]  # In place of the endpoint's.
     # command
     argv: list[str]
@@ -122,7 +125,7 @@ Limit = Literal[
     "loop",  # It repeats itself, or never ends.
     "bad_tool_call",  # The server could not parse the tool call that it wrote.
     "content_filter",  # A content policy blocked the prompt or the answer.
-    "refused",  # The server refused this request twice, and answered the probe in between.
+    "refused",  # The server keeps refusing this request, though it answers the probe.
 ]
 # Outages that another try may cure.
 TransientOutage = Literal[

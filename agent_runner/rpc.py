@@ -1,7 +1,6 @@
-"""One visit from the controller: take its files, start or stop a batch, and send back what is new.
+"""One call from the controller: take its files, start or stop a batch, and send back what is new.
 
-A visit is one line of JSON on standard input, followed by the files that it announces. The answer has the same
-shape, after `MARK`. A visit can be repeated without harm, so a cut connection is simply tried again.
+`agent_runner.protocol.Call` describes it.
 """
 
 from __future__ import annotations
@@ -12,9 +11,12 @@ import os
 import sys
 import time
 import zlib
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from agent_runner.status import batches, is_running
+
+if TYPE_CHECKING:
+    from agent_runner.protocol import BatchSettings, Call
 
 MARK = b"\n--fleet-answer--\n"
 MOST_BYTES = 4 * 1024 * 1024
@@ -23,7 +25,7 @@ MOST_BYTES = 4 * 1024 * 1024
 def main(folder: str) -> None:
     os.umask(0o077)
     try:
-        answer, payload = _visit(folder, sys.stdin.buffer)
+        answer, payload = _serve(folder, sys.stdin.buffer)
     except OSError as error:
         answer, payload = {"failure": str(error)}, b""
     sys.stdout.buffer.write(MARK + json.dumps(answer).encode() + b"\n")
@@ -32,28 +34,28 @@ def main(folder: str) -> None:
     os._exit(0)
 
 
-def _visit(folder: str, source: BinaryIO) -> tuple[dict[str, Any], bytes]:
-    visit = json.loads(source.readline())
-    for name, offset, size, packed in visit.get("files", ()):
+def _serve(folder: str, source: BinaryIO) -> tuple[dict[str, Any], bytes]:
+    call: Call = json.loads(source.readline())
+    for name, offset, size, packed in call.get("files", ()):
         with open(os.open(os.path.join(folder, name), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.seek(offset)
             file.write(zlib.decompress(source.read(size)) if packed else source.read(size))
-    if "start" in visit:
-        _start(folder, visit["start"])
-    if visit.get("stop") or visit.get("clean"):
+    if "start" in call:
+        _start(folder, call["start"])
+    if call.get("stop") or call.get("clean"):
         from agent_runner import cleanup
 
-        if visit.get("clean"):
+        if call.get("clean"):
             return cleanup.clean(folder), b""
         cleanup.stop_batches(folder)
-    if "fetch" in visit:
-        return {}, b"".join(_read(os.path.join(folder, name), at, size) for name, at, size in visit["fetch"])
-    if "batch" in visit:
-        return _relay(os.path.join(folder, visit["batch"]), visit["offset"], visit["wait"])
+    if "fetch" in call:
+        return {}, b"".join(_read(os.path.join(folder, name), at, size) for name, at, size in call["fetch"])
+    if "batch" in call:
+        return _collect(os.path.join(folder, call["batch"]), call["offset"], call["wait"])
     return {"batches": batches(folder), "python": sys.version.split()[0]}, b""
 
 
-def _start(folder: str, batch: dict[str, Any]) -> None:
+def _start(folder: str, batch: BatchSettings) -> None:
     """Fork, so that the keys in `batch` reach the detached process through memory alone."""
     stem = os.path.join(folder, batch["id"])
     with open(stem + ".lock", "ab", buffering=0) as lock:
@@ -86,7 +88,7 @@ def _start(folder: str, batch: dict[str, Any]) -> None:
             os._exit(0)
 
 
-def _relay(stem: str, offset: int, wait: float) -> tuple[dict[str, Any], bytes]:
+def _collect(stem: str, offset: int, wait: float) -> tuple[dict[str, Any], bytes]:
     """The journal from `offset`, once the batch has ended, much has gathered, or `wait` seconds have passed."""
     os.utime(stem + ".lock")
     started = time.monotonic()

@@ -12,12 +12,11 @@ import threading
 import time
 from collections import deque
 from functools import lru_cache
-from typing import Any
 
 from agent_runner.context import Context
+from agent_runner.deadline import waited_in_full
 from agent_runner.pace import OneCore, read_headers_directly
-from agent_runner.protocol import JOB_MODULES, is_outage
-from agent_runner.secrets import forms, redact, to_line
+from agent_runner.protocol import JOB_MODULES, BatchSettings, Job, JobRecord, is_outage
 
 ABANDONED_S = 900.0
 _OUTAGES_BEFORE_PROBE = 3
@@ -27,17 +26,17 @@ _module = lru_cache(importlib.import_module)
 class Worker:
     """Threads take jobs from the plan until it ends, the endpoint is plainly down, or nobody collects any more."""
 
-    def __init__(self, folder: str, batch: dict[str, Any]) -> None:
+    def __init__(self, folder: str, batch: BatchSettings) -> None:
         self._batch = batch
         self._stem = os.path.join(folder, batch["id"])
         self._context = Context(folder, batch)
-        self._secrets = forms(batch["secrets"])
         self._journal = os.open(self._stem + ".journal", os.O_WRONLY | os.O_APPEND)
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._unwritten: deque[bytes] = deque()
         self._lines = itertools.count(1)
         self._outages = 0
         self._why_stopped = ""
+        self._touched, self._collected_at = 0, time.monotonic()
         self._finished = threading.Event()
 
     def run(self) -> str:
@@ -54,16 +53,23 @@ class Worker:
                 while thread.is_alive():
                     thread.join(0.2)
                     cores.review()
-                    if time.time() - os.path.getmtime(self._stem + ".lock") > self._batch.get("patience", ABANDONED_S):
-                        self._halt("the runner stopped because nobody was collecting its results")
-        return redact(self._why_stopped, self._batch["secrets"])
+                    self._halt_if_abandoned()
+        return self._context.mask.in_message(self._why_stopped)
+
+    def _halt_if_abandoned(self) -> None:
+        """Each collection touches the lock file. Only a change of its time counts, since the clock may be set."""
+        touched = os.stat(self._stem + ".lock").st_mtime_ns
+        if touched != self._touched:
+            self._touched, self._collected_at = touched, time.monotonic()
+        elif time.monotonic() - self._collected_at > self._batch.get("patience", ABANDONED_S):
+            self._halt("the runner stopped because nobody was collecting its results")
 
     def _work(self) -> None:
         try:
             while not self._context.stop.is_set():
                 with self._reading:
                     line = self._plan.readline()
-                if not line:
+                if not line or self._context.stop.is_set():
                     return
                 job = json.loads(line)
                 record = self._perform(job)
@@ -72,17 +78,17 @@ class Worker:
         except Exception as error:
             self._halt(f"the runner failed: {error!r}")
 
-    def _perform(self, job: dict[str, Any]) -> dict[str, Any]:
+    def _perform(self, job: Job) -> JobRecord:
         name = JOB_MODULES[job["kind"]]
         try:
-            record: dict[str, Any] = _module(name).perform(job, self._context)
+            record: JobRecord = _module(name).perform(job, self._context)
         except Exception as error:
             return {"fault": {"kind": "runner", "message": f"the runner could not do the job: {error!r}"}}
         return record
 
-    def _write(self, record: dict[str, Any]) -> None:
+    def _write(self, record: JobRecord) -> None:
         record["id"] = f"{self._batch['id']}:{next(self._lines)}"
-        self._unwritten.append(to_line(record, self._secrets))
+        self._unwritten.append(self._context.mask.to_line({**record}))
         # Whoever is writing takes this line along, so that no thread waits for another.
         while self._unwritten and self._writing.acquire(blocking=False):
             try:
@@ -93,14 +99,18 @@ class Worker:
             finally:
                 self._writing.release()
 
-    def _watch_for_outage(self, record: dict[str, Any]) -> None:
-        """Some cases fail by themselves. The endpoint is down only if the warm-up request, once sound, fails too."""
-        self._outages = self._outages + 1 if _is_outage(record) else 0
-        if self._outages == _OUTAGES_BEFORE_PROBE and self._batch.get("probe"):
-            probed = self._perform(self._batch["probe"])
-            if _is_outage(probed):
-                self._halt(f"stopped early, as the endpoint is down: {probed['fault']['message']}")
+    def _watch_for_outage(self, record: JobRecord) -> None:
+        """Some cases fail by themselves. The endpoint is down only if the probe, which once worked, fails too."""
+        if not _is_outage(record):
             self._outages = 0
+            return
+        self._outages += _OUTAGES_BEFORE_PROBE if waited_in_full(record["fault"]["kind"], self._context.timeout) else 1
+        with self._reading:  # No job starts meanwhile, or each would wait out the same outage.
+            if self._outages >= _OUTAGES_BEFORE_PROBE and self._context.probe and not self._context.stop.is_set():
+                probed = self._perform(self._context.probe)
+                if _is_outage(probed):
+                    self._halt(f"stopped early, as the endpoint is down: {probed['fault']['message']}")
+                self._outages = 0
 
     def _halt(self, why: str) -> None:
         self._why_stopped = self._why_stopped or why
@@ -116,5 +126,5 @@ class Worker:
         os._exit(0)
 
 
-def _is_outage(record: dict[str, Any]) -> bool:
+def _is_outage(record: JobRecord) -> bool:
     return bool(record.get("fault")) and is_outage(record["fault"]["kind"], record.get("status"))

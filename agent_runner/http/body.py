@@ -7,22 +7,34 @@ import json
 import os
 from typing import Any, Iterator
 
+from agent_runner.protocol import Job
+
 _PIECE = 3 * 64 * 1024  # A multiple of three, so that the pieces' base64 can be joined.
 
 
-def build_body(job: dict[str, Any], folder: str) -> tuple[bytes | Iterator[bytes] | None, dict[str, str]]:
-    """The body and its headers. A job has `json`, or `parts` and their `type`, or neither.
+def limit_field(fields: dict[str, Any]) -> str | None:
+    """The name under which a chat request has its token limit, if it has one."""
+    for name in ("max_tokens", "max_completion_tokens"):
+        if isinstance(fields.get(name), int) and fields[name] > 0:
+            return name
+    return None
+
+
+def build_body(job: Job, folder: str) -> tuple[bytes | Iterator[bytes] | None, dict[str, str]]:
+    """The body and its headers. A job has `json`, or `parts` and their `type`, or both, or neither.
 
     A part is text, `{"file": name, "base64": bool}`, or `{"random": n}` for n characters that differ at each send.
+    With both, the parts spell a JSON object, and the members of `json` are added to it.
     """
-    if "json" in job:
-        return json.dumps(job["json"]).encode(), {"Content-Type": "application/json"}
     if "parts" not in job:
-        return None, {}
-    if len(job["parts"]) == 1 and isinstance(job["parts"][0], str):
-        return job["parts"][0].encode(), {"Content-Type": job["type"]}
-    length = sum(_length(part, folder) for part in job["parts"])
-    return _pieces(job["parts"], folder), {"Content-Type": job["type"], "Content-Length": str(length)}
+        return (json.dumps(job["json"]).encode(), {"Content-Type": "application/json"}) if "json" in job else (None, {})
+    parts = job["parts"]
+    if job.get("json"):
+        parts = [*parts[:-1], f"{parts[-1][:-1]}, {json.dumps(job['json'])[1:]}"]
+    if len(parts) == 1 and isinstance(parts[0], str):
+        return parts[0].encode(), {"Content-Type": job["type"]}
+    length = sum(_length(part, folder) for part in parts)
+    return _pieces(parts, folder), {"Content-Type": job["type"], "Content-Length": str(length)}
 
 
 def _length(part: Any, folder: str) -> int:

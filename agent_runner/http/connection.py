@@ -1,10 +1,9 @@
-"""A kept-alive HTTP connection with one deadline for the whole of each request."""
+"""A kept-alive HTTP connection, and the thread that cuts connections whose time is up."""
 
 from __future__ import annotations
 
 import contextlib
 import http.client
-import select
 import socket
 import threading
 import time
@@ -14,27 +13,34 @@ from string import punctuation
 from typing import Iterator
 from urllib.parse import quote, urlsplit
 
-# Servers drop idle connections after five seconds or so; reusing one near that moment would lose a request.
-_MOST_IDLE_S = 2.0
+from agent_runner.deadline import Deadline
+
+_MOST_IDLE_S = 2.0  # A firewall may forget an idle connection without telling either side.
 _CONNECT_S = 10.0
-_JUST_USED_S = 0.02
+# However long a request may wait, the kernel notices in about a minute that the server's machine has gone.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
 
 
 class Watchdog:
-    """Cuts connections at their deadline. A socket's own time-out starts anew with each byte, so it cannot."""
+    """Cuts silent connections. A socket's own time-out would start anew with each byte, padding included."""
 
     def __init__(self) -> None:
-        self.deadlines: dict[socket.socket, float] = {}
+        self.sockets: dict[Deadline, socket.socket] = {}
+        """The requests in flight, in the order in which they were sent."""
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _watch(self) -> None:
+        before: dict[Deadline, socket.socket] = {}
         while True:
             time.sleep(0.05)
-            now = time.perf_counter()
-            for sock, deadline in self.deadlines.copy().items():
-                if now >= deadline:
+            now, current, progress = time.perf_counter(), self.sockets.copy(), 0.0
+            for deadline in {**before, **current}:
+                deadline.queue_moved(progress)
+                progress = max(progress, deadline.alive_at)
+                if deadline in self.sockets and deadline.is_over(now):
                     with contextlib.suppress(OSError):
-                        socket.socket.shutdown(sock, socket.SHUT_RDWR)
+                        socket.socket.shutdown(current[deadline], socket.SHUT_RDWR)
+            before = current
 
 
 class HttpConnection:
@@ -42,21 +48,23 @@ class HttpConnection:
         parts = urlsplit(url)
         kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
         self.http = kind(parts.hostname or "", parts.port or kind.default_port)
-        self.used = 0.0
+        self.last_used = 0.0
         self._host = f"Host: {parts.netloc.rpartition('@')[2]}"
 
-    def ready(self, timeout: float) -> socket.socket:
-        """Connect if need be, before the clock starts."""
+    def open(self, timeout: float) -> bool:
+        """Connect if need be, before the request is timed. Gives whether an open connection is used again."""
+        if self.http.sock and time.perf_counter() - self.last_used <= _MOST_IDLE_S:
+            return True
+        self.http.close()
+        self.http.timeout = min(timeout, _CONNECT_S)
+        self.http.connect()
         sock = self.http.sock
-        idle = time.perf_counter() - self.used
-        if sock and (idle > _MOST_IDLE_S or (idle > _JUST_USED_S and _hung_up(sock))):
-            self.http.close()
-        if not self.http.sock:
-            self.http.timeout = min(timeout, _CONNECT_S)
-            self.http.connect()
-            self.http.sock.settimeout(None)
-        connected: socket.socket = self.http.sock
-        return connected
+        sock.settimeout(None)
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        for name, value in _KEEP_ALIVE.items():
+            if hasattr(socket, name):
+                sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+        return False
 
     def send(self, target: str, body: bytes | Iterator[bytes] | None, headers: dict[str, str]) -> HTTPResponse:
         """Send a request and read the reply's head. `http.client` would send head and body apart, at twice the cost."""
@@ -65,16 +73,15 @@ class HttpConnection:
         lines += [f"{name}: {value}" for name, value in headers.items()]
         sock = self.http.sock
         if isinstance(body, bytes):
-            sock.sendall("\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode() + body)
+            pieces: Iterator[bytes] = iter(
+                ["\r\n".join([*lines, f"Content-Length: {len(body)}", "", ""]).encode() + body]
+            )
         else:
-            for piece in chain(["\r\n".join([*lines, "", ""]).encode()], body or ()):
+            pieces = chain(["\r\n".join([*lines, "", ""]).encode()], body or ())
+        # A server that finds an upload too large may say so and hang up without reading the rest.
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            for piece in pieces:
                 sock.sendall(piece)
         response = HTTPResponse(sock, method=method)
         response.begin()
         return response
-
-
-def _hung_up(sock: socket.socket) -> bool:
-    poll = select.poll()
-    poll.register(sock, select.POLLIN)
-    return bool(poll.poll(0))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
 import socket
 import threading
@@ -13,26 +12,31 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from agent_runner.context import Context
-from agent_runner.http.connection import HttpConnection
-from agent_runner.http.outcome import classify
 from agent_runner.http.sse import Stream, parse_json
-from agent_runner.secrets import redact
+from agent_runner.protocol import RETRIED, Job, JobRecord
 
+_TURN_ROUTES = ("chat/completions", "completions", "responses", "messages")
 # The rest of a proxy's routes hand out keys, or pass requests on to other hosts.
-_ROUTES = ("chat/completions", "completions", "responses", "messages", "messages/count_tokens", "embeddings", "models")
+_ROUTES = (*_TURN_ROUTES, "messages/count_tokens", "embeddings", "models")
 _REDIRECTING_FIELDS = ("api_base", "base_url", "api_key")
 _PASSED_HEADERS = ("accept", "anthropic-version", "anthropic-beta", "user-agent")
 _MOST_BYTES = 16 << 20
+# An agent that calls its model without end must still run out of time.
+_CALLS_THAT_STOP_THE_CLOCK = 200
 
 
 class Relay:
-    def __init__(self, listener: socket.socket, context: Context, fields: dict[str, Any]) -> None:
-        """`fields` go into every request, to keep a proxy from answering from its cache or with another model."""
+    """Passes each request to `Context.request`, and records the calls that are turns of the conversation."""
+
+    def __init__(self, listener: socket.socket, context: Context) -> None:
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        self.context, self.fields = context, fields
+        self.context = context
         self.turns: list[dict[str, Any]] = []
         self._listener = listener
         self._room = _MOST_BYTES
+        self._lock = threading.Lock()
+        self._waiting: set[object] = set()
+        self._waited_s = self._waiting_since = 0.0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def close(self) -> list[dict[str, Any]]:
@@ -44,14 +48,47 @@ class Relay:
         self._room -= len(json.dumps(value))
         return value if self._room > 0 else None
 
+    def waited_s(self) -> float:
+        """For how long the agent has had a call that the endpoint had not begun to answer."""
+        with self._lock:
+            return self._waited_s + (time.monotonic() - self._waiting_since if self._waiting else 0)
+
+    def set_waiting(self, call: object, is_waiting: bool) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._waited_s += now - self._waiting_since if self._waiting else 0
+            self._waiting_since = now
+            if is_waiting and len(self.turns) <= _CALLS_THAT_STOP_THE_CLOCK:
+                self._waiting.add(call)
+            else:
+                self._waiting.discard(call)
+
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
                 threading.Thread(target=_Handler, args=(*self._listener.accept(), self), daemon=True).start()
 
 
+def outage_in(turns: list[dict[str, Any]], exit_code: int | None) -> dict[str, str] | None:
+    """The fault that keeps a command agent's work from being scored, if the endpoint caused one."""
+    faults: list[dict[str, str]] = [turn.get("fault") or {} for turn in turns]
+    for fault in faults:
+        if fault.get("kind") in ("other_model", "cached"):
+            return fault
+    if faults and faults[-1].get("kind") in (*RETRIED, "auth", "quota"):
+        return faults[-1]
+    if exit_code and turns and turns[-1].get("is_unanswered"):
+        return {"kind": "silence", "message": "the agent gave up while it was waiting for the endpoint"}
+    return None
+
+
 class _Handler(BaseHTTPRequestHandler):
+    """One request of the agent's. It is the `Listener` that passes a stream on."""
+
     server: Any
+    has_heard = False
+    _hides_usage = False
+    _line = b""
 
     def do_GET(self) -> None:
         self.do_POST()
@@ -61,89 +98,88 @@ class _Handler(BaseHTTPRequestHandler):
         route = route[3:] if route.startswith("v1/") else route
         if route not in _ROUTES:
             return self.send_error(403, "Only the endpoint's model routes are relayed")
-        if self.command == "GET":
-            return self._relay(route, None, {})
-        try:
-            body = {**parse_json(self._content()), **self.server.fields}
-        except (TypeError, ValueError):
-            return self.send_error(400, "Send a JSON object of at most 16 MiB")
+        headers = {name: self.headers[name] for name in _PASSED_HEADERS if name in self.headers}
+        job: Job = {"route": route, "headers": headers, "most_bytes": _MOST_BYTES}
+        relay, endpoint = self.server, self.server.context.endpoint
+        if self.command == "POST":
+            try:
+                job["json"] = self._body(route)
+            except (TypeError, ValueError, RecursionError):
+                return self.send_error(400, "Send a JSON object of at most 16 MiB")
+        # An agent may choose to call other models too, and what those call themselves is not known.
+        if job.get("json", {}).get("model") not in endpoint.get("models", ()):
+            job["models"] = []
+        self._turn: dict[str, Any] = {"started": time.time(), "route": route, "is_unanswered": True}
+        if route in _TURN_ROUTES and "json" in job:
+            self._turn["observed"] = relay.keep(_tool_results(job["json"]))
+            relay.turns.append(self._turn)
+            relay.set_waiting(self, True)
+        with contextlib.suppress(_AgentGone):
+            try:
+                record = relay.context.request(job, self)
+            finally:
+                relay.set_waiting(self, False)
+            self._record(record)
+            if self.has_heard:
+                self._send(self._line)
+            else:
+                self._send_whole(record)
+        return None
+
+    def _body(self, route: str) -> dict[str, Any]:
+        endpoint = self.server.context.endpoint
+        body: dict[str, Any] = {**parse_json(self._content()), **endpoint.get("fields", {})}
         for name in _REDIRECTING_FIELDS:
             body.pop(name, None)
-        turn: dict[str, Any] = {"started": time.time(), "route": route}
-        if route in ("chat/completions", "completions", "responses", "messages"):
-            turn["observed"] = self.server.keep(_tool_results(body))
-            self.server.turns.append(turn)
-        return self._relay(route, body, turn)
+        if route == "chat/completions":
+            body = {**endpoint.get("chat_fields", {}), **body}
+            if body.get("stream") and "stream_options" not in body and endpoint.get("counts_streams", True):
+                # A client that did not ask for the closing count of tokens may not expect it.
+                body["stream_options"], self._hides_usage = {"include_usage": True}, True
+        return body
 
     def _content(self) -> bytes:
         if self.headers.get("transfer-encoding") != "chunked":
             return self.rfile.read(max(0, min(int(self.headers.get("content-length", 0)), _MOST_BYTES)))
-        content = b""
+        content = bytearray()
         while 0 < (size := int(self.rfile.readline(64), 16)) <= _MOST_BYTES - len(content):
             content += self.rfile.read(size + 2)[:-2]
         self.rfile.readline(64)
-        return content
+        return bytes(content)
 
-    def _relay(self, route: str, body: dict[str, Any] | None, turn: dict[str, Any]) -> None:
-        context, started = self.server.context, time.monotonic()
-        endpoint = context.endpoint
-        headers = {name: self.headers[name] for name in _PASSED_HEADERS if name in self.headers}
-        headers["content-type"] = "application/json"
-        if endpoint["authorization"]:
-            headers["authorization"] = endpoint["authorization"]
-        added_usage = route == "chat/completions" and bool(body and body.get("stream") and "stream_options" not in body)
-        if body and added_usage:
-            body["stream_options"] = {"include_usage": True}
-        target = f"{urlsplit(endpoint['url']).path}/{route}?{endpoint['query']}".rstrip("?")
-        connection = HttpConnection(endpoint["url"])
-        try:
-            connection.ready(context.timeout).settimeout(context.timeout)
-            connection.http.request(self.command, target, None if body is None else json.dumps(body), headers)
-            with connection.http.getresponse() as response:
-                self._answer(response, turn, added_usage)
-            outcome = classify(turn)
-            turn["fault"] = outcome and outcome._asdict()
-        except _AgentGone:
-            pass
-        except (OSError, http.client.HTTPException, ValueError) as error:
-            turn["fault"] = {"kind": "connection", "message": f"the endpoint did not answer: {error!r}"}
-            if "status" not in turn:
-                self.send_error(502, "The endpoint did not answer")
-        finally:
-            connection.http.close()
-            turn["wall_s"] = time.monotonic() - started
+    def hear(self, piece: bytes, stream: Stream) -> None:
+        if stream.first_token is not None and self._turn.pop("is_unanswered", False):
+            self.server.set_waiting(self, False)
+        head = b"" if self.has_heard else b"HTTP/1.0 200 OK\r\ncontent-type: text/event-stream\r\n\r\n"
+        self.has_heard = True
+        # Whole lines, so that a key is never split. The end waits until the turn is recorded: an agent may exit on it.
+        self._line += piece
+        if stream.complete:
+            return self._send(head)
+        lines, newline, self._line = self._line.rpartition(b"\n")
+        return self._send(head + lines + newline)
 
-    def _answer(self, response: http.client.HTTPResponse, turn: dict[str, Any], added_usage: bool) -> None:
-        headers = {name.lower(): value for name, value in response.getheaders()}
-        litellm = {name: value for name, value in headers.items() if name.startswith("x-litellm-")}
-        turn.update(status=response.status, headers=litellm)
-        passed = "".join(f"{name}: {headers[name]}\r\n" for name in ("content-type", "retry-after") if name in headers)
-        self._send(f"HTTP/1.0 {response.status} {response.reason}\r\n{passed}\r\n".encode())
-        if "event-stream" not in headers.get("content-type", ""):
-            data = response.read(_MOST_BYTES)
-            with contextlib.suppress(ValueError):
-                self._record(turn, parse_json(data))
-            return self._send(data)
-        stream = Stream()
-        while stream.size < _MOST_BYTES and (line := response.readline(_MOST_BYTES)):
-            ended = stream.complete
-            with contextlib.suppress(ValueError):  # Other dialects' events pass, unread.
-                stream.feed(line, 0)
-            if stream.complete:
-                self._record(turn, stream.document())
-            # A client that did not ask for the closing count of tokens may not expect it.
-            if not (added_usage and ended and b'"usage"' in line):
-                self._send(line)
-        if turn.get("route") == "chat/completions" and not stream.complete:
-            raise ValueError("the stream ended before the answer did")
-        return None
+    def _record(self, record: JobRecord) -> None:
+        body = record.get("body")
+        kept = self.server.keep(body) or {"usage": body.get("usage")} if isinstance(body, dict) else None
+        self._turn.update(record, body=kept, is_unanswered=False)
+        if self._hides_usage:
+            self._line = b"\n".join(line for line in self._line.split(b"\n") if not _is_only_usage(line))
 
-    def _record(self, turn: dict[str, Any], document: Any) -> None:
-        if isinstance(document, dict):
-            turn["body"] = self.server.keep(document) or {"usage": document.get("usage")}
+    def _send_whole(self, record: JobRecord) -> None:
+        status, body, fault = record.get("status", 502), record.get("body"), record.get("fault")
+        if fault and status < 400:
+            status, body = 502, {"error": {"message": fault["message"], "type": fault["kind"]}}
+        headers = {"content-type": "text/plain" if isinstance(body, str) else "application/json"}
+        headers.update((name, value) for name, value in record.get("headers", {}).items() if name == "retry-after")
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        text = body if isinstance(body, str) else json.dumps(body)
+        text = self.server.context.mask.in_message(text) if fault else text
+        reason = self.responses.get(status, ("Error",))[0]
+        self._send(f"HTTP/1.0 {status} {reason}\r\n{head}\r\n{text}".encode(errors="replace"))
 
     def _send(self, data: bytes) -> None:
-        text = redact(data.decode("utf-8", "surrogateescape"), self.server.context.secrets)
+        text = self.server.context.mask.in_answer(data.decode("utf-8", "surrogateescape"))
         try:
             self.wfile.write(text.encode("utf-8", "surrogateescape"))
         except OSError:
@@ -154,10 +190,22 @@ class _AgentGone(Exception):
     """The agent hung up, which is no fault of the endpoint's."""
 
 
+def _is_only_usage(line: bytes) -> bool:
+    with contextlib.suppress(AttributeError, TypeError, ValueError):
+        event = parse_json(line[len("data:") :].strip())
+        said = [
+            (choice.get("finish_reason"), *(choice.get("delta") or {}).values())
+            for choice in event.get("choices") or ()
+        ]
+        return bool(event.get("usage")) and not any(map(any, said))
+    return False
+
+
 def _tool_results(body: dict[str, Any]) -> dict[str, str]:
     """What the agent reports of the calls in the model's last answer, by call id."""
     results = {}
-    for message in reversed(body["messages"]) if isinstance(body.get("messages"), list) else ():
+    messages = body["messages"] if isinstance(body.get("messages"), list) else []
+    for message in reversed(messages):
         if not isinstance(message, dict) or message.get("role") == "assistant":
             break
         if message.get("role") == "tool":

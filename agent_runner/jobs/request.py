@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from agent_runner.context import Context
+from agent_runner.protocol import Job, JobRecord
 
 
-def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
+def perform(job: Job, context: Context) -> JobRecord:
     return context.request(job)

@@ -11,7 +11,7 @@ import stat
 import tarfile
 from typing import Any, Sequence
 
-from agent_runner.secrets import StreamMask
+from agent_runner.secrets import Secrets
 
 TOP = "evidence"
 MOST_BYTES = 64 << 20
@@ -53,7 +53,7 @@ def _make_folder(path: str, owner: tuple[int, int]) -> None:
 class ArtifactArchive:
     """An archive in the shape of the trial's folder. Links are never followed, and never stored."""
 
-    def __init__(self, folder: str, secrets: Sequence[str]) -> None:
+    def __init__(self, folder: str, secrets: Secrets) -> None:
         self._folder, self._secrets = folder, secrets
         self._buffer = io.BytesIO()
         self._tar = tarfile.open(fileobj=self._buffer, mode="w")  # noqa: SIM115
@@ -63,7 +63,7 @@ class ArtifactArchive:
     def add(self, name: str, content: bytes | None, mode: int = 0o644) -> None:
         entry = tarfile.TarInfo(f"{TOP}/{name}".rstrip("/"))
         entry.type, entry.mode = tarfile.DIRTYPE if content is None else tarfile.REGTYPE, mode
-        mask = StreamMask(self._secrets)
+        mask = self._secrets.for_bytes()
         content = mask.feed(content or b"") + mask.feed(b"")
         entry.size = len(content)
         self._tar.addfile(entry, io.BytesIO(content))

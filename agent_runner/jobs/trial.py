@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import socket
 import subprocess
+import threading
 import time
 from typing import Any, Dict
 
+import agent_runner.http.adjust  # noqa: F401 - A trial hides the runner's archive, so this cannot be loaded later.
 from agent_runner.context import Context
 from agent_runner.isolation import kernel
 from agent_runner.isolation.namespaces import Namespaces, Refused, in_thread
 from agent_runner.isolation.ports import forward_services
 from agent_runner.isolation.process_group import ProcessGroup, Ran, account
 from agent_runner.jobs import changes, transfer
-from agent_runner.jobs.model_relay import Relay
+from agent_runner.jobs.model_relay import Relay, outage_in
 from agent_runner.jobs.shell_agent import run_shell_agent
 from agent_runner.process import run_process
+from agent_runner.protocol import Job, JobRecord
 
 Action = Dict[str, Any]
 LAYER = "layer.tar.gz"
@@ -25,7 +28,7 @@ _ENTRYPOINT_S, _ENTRYPOINT_BUSY_S = 2, 10
 _VERIFIER_LOGS = "/logs/verifier"
 
 
-def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
+def perform(job: Job, context: Context) -> JobRecord:
     """The body holds one result for each action that was begun. One with a `problem` is the last."""
     return in_thread(lambda: _Actions(context).perform(job["actions"]))
 
@@ -33,24 +36,26 @@ def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
 class _Actions:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._cell = Namespaces(context.folder)
-        self._evidence = transfer.ArtifactArchive(self._cell.folder, context.secrets)
+        self._namespaces = Namespaces(context.folder)
+        self._archive = transfer.ArtifactArchive(self._namespaces.folder, context.mask)
         self._before: changes.Survey = {}
         self._private: dict[str, str] = {}
         self._deadline = float("inf")
 
-    def perform(self, actions: list[Action]) -> dict[str, Any]:
+    def perform(self, actions: list[Action]) -> JobRecord:
         results = []
+        # Durations are worked out from these times, so they must not follow a clock that is set meanwhile.
+        epoch = time.time() - time.monotonic()
         for action in actions:
-            result = {"started": time.time()}
+            result = {"started": epoch + time.monotonic()}
             try:
                 result.update(getattr(self, action["do"])(action) or {})
             except (Refused, OSError, subprocess.SubprocessError) as error:
                 result["problem"] = str(error)  # type: ignore[assignment]
-            results.append({**result, "ended": time.time()})
+            results.append({**result, "ended": epoch + time.monotonic()})
             if "problem" in result:
                 break
-        return {"body": results, "artifact": self._evidence.close()}
+        return {"body": results, "artifact": self._archive.close()}
 
     def limit(self, action: Action) -> None:
         """One deadline for all the commands that follow."""
@@ -62,7 +67,9 @@ class _Actions:
 
     def copy(self, action: Action) -> None:
         owner = account(action["owner"])[:2]
-        transfer.unpack(f"{self._cell.folder}/{action['file']}", action["to"], action["rename"], owner, action["mode"])
+        transfer.unpack(
+            f"{self._namespaces.folder}/{action['file']}", action["to"], action["rename"], owner, action["mode"]
+        )
 
     def open_logs(self, _: Action) -> None:
         for folder in ("/logs", "/logs/agent", "/logs/artifacts", _VERIFIER_LOGS):
@@ -78,19 +85,19 @@ class _Actions:
 
     def start(self, action: Action) -> None:
         """Start an ENTRYPOINT, and wait until it has come to rest. Tasks count on Docker's slowness for that."""
-        phase, null = self._phase(action), subprocess.DEVNULL
-        child = phase.start([*action["argv"], "sleep", "infinity"], stdin=null, stdout=null, stderr=null)
+        processes, null = self._processes(action), subprocess.DEVNULL
+        child = processes.start([*action["argv"], "sleep", "infinity"], stdin=null, stdout=null, stderr=null)
         started, quiet_looks = time.monotonic(), 0
         while child.poll() is None and quiet_looks < 3 and time.monotonic() < started + _ENTRYPOINT_BUSY_S:
             time.sleep(0.01)
             handed_over = kernel.read(f"/proc/{child.pid}/comm") == b"sleep\n"
-            resting = (handed_over or time.monotonic() > started + _ENTRYPOINT_S) and not phase.is_busy()
+            resting = (handed_over or time.monotonic() > started + _ENTRYPOINT_S) and not processes.is_busy()
             quiet_looks = quiet_looks + 1 if resting else 0
         if child.returncode:
             raise Refused(f"it exited {child.returncode}")
 
     def run(self, action: Action) -> dict[str, Any]:
-        return self._run(action, self._phase(action))
+        return self._run(action, self._processes(action))
 
     def check(self, action: Action) -> dict[str, Any]:
         """A command that must succeed."""
@@ -101,10 +108,10 @@ class _Actions:
         return result
 
     def wait_healthy(self, action: Action) -> None:
-        phase, grace_ends, failures = self._phase(action), time.monotonic() + action["start_period"], 0
+        processes, grace_ends, failures = self._processes(action), time.monotonic() + action["start_period"], 0
         while True:
             in_grace = time.monotonic() < grace_ends
-            ran = phase.run(action["argv"], action["timeout"], merged=True)
+            ran = processes.run(action["argv"], action["timeout"], merged=True)
             if ran.exit_code == 0:
                 return
             failures += not in_grace
@@ -113,21 +120,42 @@ class _Actions:
             time.sleep(action["start_interval" if in_grace else "interval"])
 
     def shell_agent(self, action: Action) -> dict[str, Any]:
-        phase = self._phase(action)
-        result = run_shell_agent(action, phase, self._context)
+        processes = self._processes(action)
+        result = run_shell_agent(action, processes, self._context)
         if result["ending"] and result["ending"]["kind"] == "timeout":
-            phase.kill()
+            processes.kill()
         return result
 
     def command_agent(self, action: Action) -> dict[str, Any]:
-        phase = self._phase(action)
+        processes = self._processes(action)
         if not self._context.endpoint:
-            return self._run(action, phase)
-        relay = Relay(phase.inside(lambda: socket.create_server(("127.0.0.1", 0))), self._context, action["fields"])
-        phase.env.update(FLEET_ENDPOINT=f"{relay.url}/v1", OPENAI_BASE_URL=f"{relay.url}/v1")
-        phase.env.update(OPENAI_API_BASE=f"{relay.url}/v1", ANTHROPIC_BASE_URL=relay.url)
-        phase.env.update(dict.fromkeys(("FLEET_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "placeholder"))
-        return {**self._run(action, phase), "turns": relay.close()}
+            return self._run(action, processes)
+        relay = Relay(processes.inside(lambda: socket.create_server(("127.0.0.1", 0))), self._context)
+        processes.env.update(FLEET_ENDPOINT=f"{relay.url}/v1", OPENAI_BASE_URL=f"{relay.url}/v1")
+        processes.env.update(OPENAI_API_BASE=f"{relay.url}/v1", ANTHROPIC_BASE_URL=relay.url)
+        processes.env.update(dict.fromkeys(("FLEET_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "placeholder"))
+        ends = time.monotonic() + action["timeout"]
+        finished, is_late = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            """Time spent waiting for the endpoint is not the agent's, so its deadline moves."""
+            while not finished.is_set() and time.monotonic() < ends + relay.waited_s():
+                time.sleep(0.05)
+            if not finished.is_set():
+                is_late.set()
+                processes.kill()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            result = self._run({**action, "timeout": float("inf")}, processes)
+        finally:
+            finished.set()
+        if is_late.is_set():
+            watcher.join()
+            result["exit_code"] = None
+        turns = relay.close()
+        return {**result, "turns": turns, "ending": outage_in(turns, result["exit_code"])}
 
     def survey(self, _: Action) -> None:
         self._before = changes.survey()
@@ -138,38 +166,38 @@ class _Actions:
     def save_layer(self, _: Action) -> dict[str, Any]:
         written, removed = changes.since(self._before)
         names = b"".join(os.fsencode(f".{path}\0") for path in written)
-        with open(f"{self._cell.folder}/{LAYER}", "wb") as layer:
+        with open(f"{self._namespaces.folder}/{LAYER}", "wb") as layer:
             self._tar(["-I", "gzip -1", "-c", "--no-recursion", "--null", "-T", "-"], layer.fileno(), names)
             return {"paths": removed, "size": os.fstat(layer.fileno()).st_size}
 
     def restore_layer(self, _: Action) -> None:
-        with open(f"{self._cell.folder}/{LAYER}", "rb") as layer:
+        with open(f"{self._namespaces.folder}/{LAYER}", "rb") as layer:
             os.unlink(layer.name)
             self._tar(["-xzp"], layer.fileno())
 
     def collect(self, action: Action) -> dict[str, Any]:
         source = self._private.get(action["source"]) or action["source"]
-        return {"entry": self._evidence.collect(source, action["name"], action["exclude"])}
+        return {"entry": self._archive.collect(source, action["name"], action["exclude"])}
 
     def _tar(self, options: list[str], layer: int, stdin: bytes = b"") -> None:
         done = run_process([*_TAR, "-f", f"/proc/self/fd/{layer}", *options], stdin, 3600, pass_fds=(layer,))
         if done.exit_code not in (0, 1):  # 1 says that a file changed while it was read.
             raise Refused(_text(done.stderr)[-600:].strip())
 
-    def _phase(self, action: Action) -> ProcessGroup:
+    def _processes(self, action: Action) -> ProcessGroup:
         # A number stands for a secret, which may not be written into a plan.
         env = {name: self._context.secrets[v] if isinstance(v, int) else v for name, v in action["env"].items()}
-        phase = ProcessGroup(self._cell, action["user"], action["network"], env, action["cwd"])
-        forward_services(phase)
-        return phase
+        processes = ProcessGroup(self._namespaces, action["user"], action["network"], env, action["cwd"])
+        forward_services(processes)
+        return processes
 
-    def _run(self, action: Action, phase: ProcessGroup) -> dict[str, Any]:
+    def _run(self, action: Action, processes: ProcessGroup) -> dict[str, Any]:
         timeout = min(action["timeout"], self._deadline - time.monotonic())
-        ran: Ran = phase.run(action["argv"], timeout, action.get("stdin", "").encode())
+        ran: Ran = processes.run(action["argv"], timeout, action.get("stdin", "").encode())
         if ran.exit_code is None or action.get("leave_nothing"):
-            phase.kill()
+            processes.kill()
         for name, content in zip(action.get("keep", ()), (ran.stdout, ran.stderr)):
-            self._evidence.add(name, content)
+            self._archive.add(name, content)
         return {"exit_code": ran.exit_code, "stdout": _text(ran.stdout)[-20_000:], "stderr": _text(ran.stderr)[-2000:]}
 
 

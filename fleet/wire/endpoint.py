@@ -27,6 +27,10 @@ class Dialect:
     """What replies may call the model that was probed. Any other name is another model's answer."""
     deployment: str | None = None
     """The LiteLLM deployment that answered the probe."""
+    reasoning_tokens: int = 0
+    """What the runner adds to a token limit when the model reasons."""
+    reasons: bool | None = None
+    """Whether the model reasoned in the warm-up, and so gets that from the start. None until it is known."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +63,14 @@ class Endpoint:
 
     def body(self, route: str, fields: Mapping[str, Any], model: str | None, stream: bool) -> dict[str, Any]:
         """A JSON request as this endpoint must get it for the reply to be the named model's own, fresh work."""
-        body = {**fields, "model": model}
-        if self.dialect.litellm:
-            body.update(cache={"no-cache": True}, disable_fallbacks=True, num_retries=0)
+        body = {**fields, "model": model, **self._proxy_fields()}
         if route != CHAT:
             return body
         body["stream"] = stream
         if stream:
             body["stream_options"] = {"include_usage": True}
-        if self.dialect.litellm or self.dialect.llama_cpp:
-            body.setdefault("cache_prompt", False)
+        for name, value in self._chat_fields().items():
+            body.setdefault(name, value)
         for name in self.dialect.refused & body.keys():
             value = body.pop(name)
             if name == "max_tokens":
@@ -77,8 +79,30 @@ class Endpoint:
 
     def for_runner(self) -> dict[str, Any]:
         """What the runner needs in order to call it. This holds secrets: it travels on standard input only."""
-        expected = {"models": self.dialect.model_names, "deployment": self.dialect.deployment}
-        return {"url": self.url, "authorization": self.authorization, "query": self.query, "key": self.key, **expected}
+        dialect = self.dialect
+        return {
+            "url": self.url,
+            "authorization": self.authorization,
+            "query": self.query,
+            "key": self.key,
+            "public": self.public,
+            "models": dialect.model_names,
+            "deployment": dialect.deployment,
+            "fields": self._proxy_fields(),
+            "chat_fields": self._chat_fields(),
+            "counts_streams": "stream_options" not in dialect.refused,
+            "reasoning_tokens": dialect.reasoning_tokens,
+            "reasons": bool(dialect.reasons),
+        }
+
+    def _proxy_fields(self) -> dict[str, Any]:
+        return (
+            {"cache": {"no-cache": True}, "disable_fallbacks": True, "num_retries": 0} if self.dialect.litellm else {}
+        )
+
+    def _chat_fields(self) -> dict[str, Any]:
+        has_prompt_cache = self.dialect.litellm or self.dialect.llama_cpp
+        return {"cache_prompt": False} if has_prompt_cache and "cache_prompt" not in self.dialect.refused else {}
 
 
 def _without_public_prefix(secret: str, text: str) -> str:

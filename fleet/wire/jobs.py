@@ -18,9 +18,11 @@ from fleet.wire.requests import CHAT, CodeRequest, HttpRequest, Media
 Job = dict[str, Any]
 
 _TOKEN = secrets.token_hex(16)  # Nothing that a user or a model writes can hold it.
-_PLACE = re.compile(_TOKEN + "([0-9a-f]{64})")
+_MEDIA_MARK = re.compile(_TOKEN + "([0-9a-f]{64})")
 _RANDOM = {"random": 16}
 _JUNK_CHUNK = ("JUNK\x10\0\0\0", _RANDOM)  # Sixteen bytes that WAV readers skip.
+# What the runner may change in a request. The rest it sends as ready-made text.
+_ADJUSTABLE = {CHAT: ("max_tokens", "max_completion_tokens", "cache_prompt"), "images/generations": ("seed",)}
 # Stored journals are keyed by digests of these fields, in this order. A newer field counts only where it is set.
 _FORMAT_1_FIELDS = {
     HttpRequest: ("route", "json", "form", "model", "save"),
@@ -46,8 +48,12 @@ class JobWriter:
             return {**job, "route": request.route, "type": f"multipart/form-data; boundary={_TOKEN}", "parts": parts}
         if request.json is None:
             return {**job, "url": request.route}
-        text = json.dumps(endpoint.body(request.route, request.json, model, self.stream), default=self._place)
-        pieces: list[Any] = _PLACE.split(text) if _TOKEN in text else [text]
+        body = endpoint.body(request.route, request.json, model, self.stream)
+        adjustable = {name: body.pop(name) for name in _ADJUSTABLE.get(request.route, ()) if name in body}
+        if adjustable:
+            job["json"] = adjustable | ({"stream": body.pop("stream")} if "stream" in body else {})
+        text = json.dumps(body, default=self._data_url)
+        pieces: list[Any] = _MEDIA_MARK.split(text) if _TOKEN in text else [text]
         pieces[1::2] = [{"file": name, "base64": True} for name in pieces[1::2]]
         return {**job, "route": request.route, "type": "application/json", "parts": pieces}
 
@@ -56,7 +62,7 @@ class JobWriter:
         self.files[name] = media.path
         return name
 
-    def _place(self, media: Media) -> str:
+    def _data_url(self, media: Media) -> str:
         return f"data:{media.mime};base64,{_TOKEN}{self._name(media)}"
 
     def _form(self, form: Mapping[str, str | Media]) -> list[Any]:

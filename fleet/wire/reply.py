@@ -8,7 +8,7 @@ from fleet.record import Record
 
 
 class Fault(Record):
-    """Why an exchange did not run to its end. `agent_runner.http.outcome` lists the kinds."""
+    """Why an exchange did not run to its end. `agent_runner.protocol` lists the kinds."""
 
     kind: str
     message: str
@@ -39,6 +39,10 @@ class Reply(Record):
     artifact: Artifact | None = None
     ttft_s: float | None = None
     last_token_s: float | None = None
+    reasoning_allowance: int = 0
+    """Tokens that were added to the request's limit, for reasoning."""
+    dropped: tuple[str, ...] = ()
+    """Parameters that the server refused, and that were left out."""
 
     exit_code: int | None = None
     stdout: str | None = None

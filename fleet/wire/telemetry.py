@@ -27,6 +27,18 @@ def telemetry(replies: Sequence[Reply]) -> dict[str, Any]:
     return figures
 
 
+def request_notes(reply: Reply) -> tuple[str, ...]:
+    """What the results must say about how the runner changed this reply's request."""
+    notes = (allowance_note(reply.reasoning_allowance),) if reply.reasoning_allowance else ()
+    if "seed" in reply.dropped:
+        return (*notes, "The model refused `seed`, so its images were made without one.")
+    return notes
+
+
+def allowance_note(tokens: int) -> str:
+    return f"The model reasons, so it was allowed up to {tokens:,} tokens for that on top of `max_tokens`."
+
+
 def served_model(reply: Reply) -> str | None:
     """The model behind the alias, where the endpoint names it."""
     return reply.headers.get("x-litellm-model-name") or reported_model(reply)

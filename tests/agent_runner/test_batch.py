@@ -83,7 +83,16 @@ def test_a_command_gets_the_key_and_no_file_does(host):
 
 @pytest.mark.parametrize(
     "script, kind",
-    [("exit 3", "exit"), ("yes", "loop"), ("sleep 9", "silence"), ("echo a; sleep 9", "deadline"), ("sleep 9 &", None)],
+    [
+        ("exit 3", "exit"),
+        ("yes", "loop"),
+        ("sleep 9", "silence"),
+        ("echo banner; sleep 9", "silence"),
+        ("exec >&- 2>&-; sleep 9", "silence"),
+        ("while :; do echo a; sleep 0.05; done", "deadline"),
+        ("echo banner; sleep 0.7; for n in 1 2 3 4 5; do echo a; sleep 0.1; done", None),
+        ("sleep 9 &", None),
+    ],
 )
 def test_how_a_command_can_end(host, script, kind):
     _, (record,) = host.start([shell(script, timeout=1)])
@@ -95,3 +104,12 @@ def test_a_busy_runner_loses_no_record_and_reads_headers(host, server):
     _, records = host.start([chat(str(n)) for n in range(1500)], endpoint={"url": server.url}, concurrency=4)
     assert sorted(int(record["key"]) for record in records) == list(range(1500))
     assert {record["headers"]["x-litellm-version"] for record in records} == {"1.2"}
+
+
+@pytest.mark.parametrize("step", [-3600, 3600])
+def test_a_clock_step_does_not_stop_the_runner(host, step):
+    host.start([shell("sleep 0.1")] * 8, wait=0)
+    os.utime(host.folder / "b.lock", (time.time() + step,) * 2)
+    time.sleep(0.5)
+    answer, records = host.poll()
+    assert (answer["why"], len(records)) == ("", 8)

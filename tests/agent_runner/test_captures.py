@@ -26,7 +26,7 @@ FAULTS = {
     "litellm-error-unknown-model": "rejected",
     "litellm-image-response-format": "rejected",
     "litellm-error-image-to-text-model": "unsupported",
-    "llamacpp-error-embedding-too-long": "unsupported",
+    "llamacpp-error-embedding-too-long": "context_overflow",
     "litellm-content-list": "server_error",
     "litellm-error-no-key": "server_error",
     "litellm-error-upstream-down": "server_error",

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from agent_runner.http.sse import Stream
-from agent_runner.secrets import StreamMask, forms, redact, to_line
+from agent_runner.secrets import Secrets
 
 
 def cut(data, rng):
@@ -45,19 +45,75 @@ def test_a_senseless_event_is_refused(data):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_key_is_masked_wherever_the_pieces_are_cut(seed):
-    mask = StreamMask(["sk-12345678"])
+    mask = Secrets(["sk-12345678"]).for_bytes()
     pieces = cut(b"a sk-12345678 b sk-12345678", random.Random(seed))
     assert b"".join(map(mask.feed, [*pieces, b""])) == b"a *********** b ***********"
 
 
-def test_every_spelling_of_a_key_is_masked_and_numbers_are_not_touched():
-    line = to_line({"a": ['x p/w"d+1 y', "p%2Fw%22d%2B1"], "n": 1234567, "s": "1234567"}, forms(['p/w"d+1', "1234567"]))
-    assert json.loads(line) == {"a": ["x [redacted] y", "[redacted]"], "n": 1234567, "s": "[redacted]"}
+def fold(*events):
+    stream = Stream()
+    for event in events:
+        stream.feed(b"data: " + json.dumps(event).encode() + b"\n\n", 1.0)
+    return stream
 
 
-def test_a_placeholder_key_does_not_change_answers():
-    assert redact("none of the lemonade", ["none", "lemonade"]) == "none of the lemonade"
+def message_of(*deltas):
+    return fold(*({"choices": [{"delta": delta}]} for delta in deltas)).document()["choices"][0]["message"]
 
 
-def test_half_a_surrogate_pair_still_makes_valid_json():
-    assert json.loads(to_line({"a": "x\ud83d"}, [])) == {"a": "x?"}
+def call(arguments, name="f", **more):
+    return {"tool_calls": [{**more, "function": {"name": name, "arguments": arguments}}]}
+
+
+@pytest.mark.parametrize(
+    "deltas, expected",
+    [
+        ([call('{"a": 1}', index=0, id="x"), call('{"a": 2}', index=0, id="y")], ['{"a": 1}', '{"a": 2}']),
+        ([call('{"a": 1}', id=""), call('{"a": 2}', id="")], ['{"a": 1}', '{"a": 2}']),
+        ([call('{"a": ', index=0), call("{}}", index=0)], ['{"a": {}}']),
+        ([call("{", id="x"), call("[", id="y"), call("}", None, id="x"), call("]", None, id="y")], ["{}", "[]"]),
+    ],
+)
+def test_parallel_calls_are_told_apart(deltas, expected):
+    assert [one["function"]["arguments"] for one in message_of(*deltas)["tool_calls"]] == expected
+
+
+def test_what_a_server_wants_back_survives_folding():
+    signature = {"google": {"thought_signature": "G"}}
+    message = message_of(
+        {"thinking_blocks": [{"type": "thinking", "thinking": "One "}]},
+        {"thinking_blocks": [{"type": "thinking", "thinking": "two"}]},
+        {"thinking_blocks": [{"type": "thinking", "thinking": "", "signature": "A"}]},
+        {"thinking_blocks": [{"type": "thinking", "thinking": "Three", "signature": "B"}]},
+        call("{}", index=0, id="x", extra_content=signature),
+    )
+    blocks = [(block["thinking"], block["signature"]) for block in message["thinking_blocks"]]
+    assert (blocks, message["tool_calls"][0]["extra_content"]) == ([("One two", "A"), ("Three", "B")], signature)
+
+
+def test_thinking_parts_are_reasoning():
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hm"}]}
+    message = message_of({"content": [thought]}, {"content": [{"type": "text", "text": "4"}]})
+    assert (message["reasoning_content"], message["content"]) == ("Hm", "4")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [
+            {"type": "message_start", "message": {"model": "m", "usage": {"input_tokens": 5, "output_tokens": 1}}},
+            {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "4"}},
+            {"type": "message_delta", "usage": {"output_tokens": 7}},
+            {"type": "message_stop"},
+        ],
+        [
+            {"type": "response.created", "response": {"model": "m", "usage": None, "error": None}},
+            {"type": "response.output_text.delta", "delta": "4"},
+            {"type": "response.completed", "response": {"usage": {"input_tokens": 5, "output_tokens": 7}}},
+        ],
+    ],
+)
+def test_other_routes_give_their_model_and_counts(events):
+    stream = fold(*events)
+    assert (stream.complete, stream.chunks, fold(*events[:-1]).complete) == (True, 1, False)
+    assert (stream.document()["model"], stream.document()["usage"]) == ("m", {"input_tokens": 5, "output_tokens": 7})

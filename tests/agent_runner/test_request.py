@@ -13,10 +13,10 @@ KEY = "sk-planted-0123456789"
 
 @pytest.fixture
 def ask(server, tmp_path):
-    def ask(*plays, job=CHAT, timeout=5, max_retries=0):
+    def ask(*plays, job=CHAT, timeout=5, max_retries=0, probe=None):
         server.plays = list(plays) or server.plays
         endpoint = {"url": server.url, "authorization": f"Bearer {KEY}"}
-        batch = {"timeout": timeout, "max_retries": max_retries, "secrets": [KEY], "endpoint": endpoint}
+        batch = {"timeout": timeout, "max_retries": max_retries, "secrets": [KEY], "endpoint": endpoint, "probe": probe}
         ask.context = Context(str(tmp_path), batch)
         return ask.context.request(job)
 
@@ -67,7 +67,7 @@ def slow_headers(handler):
 
 
 @pytest.mark.parametrize("play, expected", [(trickle, "deadline"), (stall, "silence"), (slow_headers, "silence")])
-def test_the_deadline_covers_the_whole_request(ask, play, expected):
+def test_a_timeout_ends_every_kind_of_wait(ask, play, expected):
     assert kind(ask(play, timeout=0.6)) == expected
 
 
@@ -148,3 +148,59 @@ def test_files_are_spliced_into_a_body(ask, server, tmp_path, size):
     (tmp_path / "f").write_bytes(content)
     ask(job={"route": "x", "type": "t", "parts": ["é", {"file": "f", "base64": True}, "|", {"file": "f"}]})
     assert server.seen[0][2] == "é".encode() + base64.b64encode(content) + b"|" + content
+
+
+def test_a_connection_that_the_server_has_closed_costs_no_retry(ask, server):
+    def answer_and_close(handler):
+        handler.answer()
+        handler.close_connection = True
+
+    ask(answer_and_close)
+    records = [ask.context.request(CHAT) for _ in range(20)]
+    assert {(kind(record), record["retries"]) for record in records} == {(None, 0)} and len(server.seen) == 21
+
+
+def test_a_model_that_is_loading_is_waited_for_but_not_for_ever(ask):
+    loading = failing(503, "Loading model")
+    record = ask(loading, loading, lambda h: h.answer())
+    assert (kind(record), record["retries"]) == (None, 0)
+    assert kind(ask(loading, timeout=0.3)) == "loading"
+
+
+@pytest.mark.parametrize(
+    "route, body",
+    [
+        ("audio/speech", b""),
+        ("images/generations", b""),
+        ("images/generations", {"data": []}),
+        ("images/generations", {"data": [{"b64_json": "", "url": None}]}),
+    ],
+)
+def test_an_empty_saved_body_is_an_outage(ask, route, body):
+    assert kind(ask(lambda h: h.whole(body), job={"route": route, "json": {}, "save": True})) == "garbage"
+
+
+@pytest.mark.parametrize("repeats, expected", [(31, "loop"), (3, "cut")])
+def test_a_stream_that_ollama_ends_for_repeating_is_a_loop(ask, repeats, expected):
+    def play(handler):
+        handler.begin_stream()
+        for text in ["So", *[" no"] * repeats]:
+            handler.event(content=text)
+
+    assert kind(ask(play)) == expected
+
+
+@pytest.mark.parametrize("is_probe_answered, expected", [(True, "refused"), (False, "rejected")])
+def test_a_refusal_is_final_only_if_the_endpoint_answers_otherwise(ask, is_probe_answered, expected):
+    def play(handler):
+        handler.answer() if is_probe_answered and b"probe" in handler.body else failing(400, "No.")(handler)
+
+    assert kind(ask(play, probe={**CHAT, "json": {"probe": 1}})) == expected
+
+
+def test_a_refusal_that_does_not_repeat_is_forgotten(ask):
+    assert kind(ask(failing(400, "No."), lambda h: h.answer(), probe=dict(CHAT))) is None
+
+
+def test_a_pause_until_a_date_goes_by_the_server_s_clock():
+    assert retry_after({"retry-after": formatdate(9060, usegmt=True), "date": formatdate(9000, usegmt=True)}) == 60

@@ -1,10 +1,18 @@
+import json
+
 import pytest
 
+from agent_runner.http.body import build_body
+from agent_runner.secrets import Secrets
 from fleet.errors import InputError
 from fleet.wire.chat import split_reasoning
 from fleet.wire.endpoint import parse_endpoint
+from fleet.wire.jobs import JobWriter
 from fleet.wire.reply import Reply
+from fleet.wire.requests import CHAT, HttpRequest, Media
 from fleet.wire.telemetry import telemetry
+
+KEY = "sk-planted-0123456789"
 
 
 @pytest.mark.parametrize(
@@ -48,6 +56,11 @@ def test_a_key_cannot_add_a_header():
         ("<think>Lyon?</think>\n\nParis", "Paris"),
         ("<think>a</think><think>b</think>Paris", "Paris"),
         ("<think>Paris, but", ""),
+        (
+            "<|channel|>analysis<|message|>Lyon?<|end|><|start|>assistant<|channel|>final<|message|>Paris<|return|>",
+            "Paris",
+        ),
+        ("<|channel|>analysis<|message|>Paris, but", ""),
         ("Lyon? No.</think>Paris", "Paris"),
         ("Write <think>x</think> to think.", "Write <think>x</think> to think."),
     ],
@@ -75,3 +88,30 @@ def test_reasoning_that_is_not_sent_is_not_in_the_decoding_rate(message, rate):
     usage = {"completion_tokens": 1011, "completion_tokens_details": {"reasoning_tokens": 1000}}
     reply = Reply(body={"usage": usage, "choices": [{"message": message}]}, wall_s=2, ttft_s=1, last_token_s=1.5)
     assert telemetry([reply])["decode_tps"] == rate
+
+
+@pytest.mark.parametrize(
+    ("suite", "masked"),
+    [("Capital of Peru?", "[redacted]"), ('"forbidden_contains": ["sk-"]', "sk-[redacted]"), (KEY.upper(), KEY)],
+)
+def test_what_a_suite_spells_out_of_a_key_stays_in_answers(suite, masked):
+    endpoint = parse_endpoint("http://a.example", KEY).with_public_text([suite])
+    assert Secrets(endpoint.secrets, endpoint.public).in_answer(KEY) == masked
+
+
+def test_a_job_s_body_is_the_whole_request(tmp_path):
+    (tmp_path / "a.png").write_bytes(b"PNG")
+    fields = {"messages": [Media(tmp_path / "a.png", "image/png")], "max_tokens": 5}
+    writer = JobWriter(stream=False)
+    job = writer.http("k", HttpRequest(CHAT, fields), parse_endpoint("http://a.example"), "m")
+    for name, path in writer.files.items():
+        path.rename(tmp_path / name)
+    body, headers = build_body(job, str(tmp_path))
+    sent = b"".join(body)
+    assert json.loads(sent) == {
+        "messages": ["data:image/png;base64,UE5H"],
+        "max_tokens": 5,
+        "model": "m",
+        "stream": False,
+    }
+    assert headers["Content-Length"] == str(len(sent))

@@ -19,7 +19,8 @@ Options: `flavour="litellm"` sends its headers, refuses unknown models, caches i
 answers a wrong key with 400 and a missing one with 500. `"llama"` answers for any name as its first model. `"openai"`
 refuses parameters that it does not know. `text_only` lists models that refuse images; `fallbacks` maps a dead model to
 the one that answers for it unless `disable_fallbacks` is sent; `refuses` lists chat parameters that get 400; `delay` is
-seconds before each reply; `price` is dollars a token; `log=False` keeps no requests.
+seconds before each reply; `price` is dollars a token; `log=False` keeps no requests; `slots` is how many requests it
+works on at once, while the others queue; `limits=True` cuts answers off at `max_tokens`, a word being a token.
 
 Faults, as `Say(fault=...)`: see `FAULTS`. `Say(status=, body=, headers=)` sends anything else.
 

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 import struct
+from dataclasses import replace
 
 from tests.support.endpoint import media
 
@@ -23,6 +24,15 @@ def error(status, kind, message):
 
 def _tokens(text):
     return re.findall(r"\s*\S+|\s+", text or "")
+
+
+def cut_off(say, limit):
+    """What is said within a token limit. A word is a token, and the reasoning comes first."""
+    thought, said = _tokens(say.reasoning_content), _tokens(say.content if isinstance(say.content, str) else None)
+    if not limit or len(thought) + len(said) <= limit:
+        return say
+    reasoning, content = "".join(thought[:limit]), "".join(said[: max(limit - len(thought), 0)])
+    return replace(say, reasoning_content=reasoning, content=content, tool_calls=None, finish_reason="length")
 
 
 def _calls(say):

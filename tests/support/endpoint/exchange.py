@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http import HTTPStatus
 from socketserver import StreamRequestHandler
 
@@ -32,7 +32,8 @@ class Exchange(StreamRequestHandler):
                     server.in_flight += 1
                     server.most_in_flight = max(server.most_in_flight, server.in_flight)
                 try:
-                    last = self.answer(request)
+                    with server.slots if request.method == "POST" else nullcontext():
+                        last = self.answer(request)
                 finally:
                     with server.lock:
                         server.in_flight -= 1

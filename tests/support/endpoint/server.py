@@ -3,7 +3,7 @@
 import hashlib
 import socket
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from socketserver import ThreadingTCPServer
@@ -42,12 +42,16 @@ class ScriptedEndpoint(ThreadingTCPServer):
         delay=0,
         price=None,
         log=True,
+        slots=None,
+        limits=False,
     ):
         assert flavour in ("litellm", "llama", "openai")
         super().__init__((bind, port), Exchange)
         self.models, self.flavour, self.key, self.default = list(models), flavour, key, default
         self.accuracy, self.text_only, self.fallbacks = dict(accuracy or {}), text_only, dict(fallbacks or {})
         self.refuses, self.cache, self.delay, self.price, self.log = refuses, cache, delay, price, log
+        self.limits = limits
+        self.slots = threading.Semaphore(slots) if slots else nullcontext()
         self.port = self.server_address[1]
         self.url = f"http://{bind}:{self.port}/v1"
         self.requests, self.rules, self.sockets = [], [], set()
@@ -96,6 +100,8 @@ class ScriptedEndpoint(ThreadingTCPServer):
         if key in self._cached:
             return replace(self._cached[key], fault=None if request.route == "embeddings" else "cached"), model
         say = self._answer(request, model)
+        if self.limits and request.route == "chat/completions":
+            say = bodies.cut_off(say, request.json.get("max_tokens") or request.json.get("max_completion_tokens"))
         if key and not say.fault and say.status == 200:
             self._cached[key] = say
         return say, "another-model" if say.fault == "fallback" else model
