@@ -10,7 +10,6 @@ import signal
 import sys
 import threading
 import time
-from collections import deque
 from functools import lru_cache
 
 from agent_runner.context import Context
@@ -32,7 +31,6 @@ class Worker:
         self._context = Context(folder, batch)
         self._journal = os.open(self._stem + ".journal", os.O_WRONLY | os.O_APPEND)
         self._reading, self._writing = threading.Lock(), threading.Lock()
-        self._unwritten: deque[bytes] = deque()
         self._lines = itertools.count(1)
         self._outages = 0
         self._why_stopped = ""
@@ -88,16 +86,11 @@ class Worker:
 
     def _write(self, record: JobRecord) -> None:
         record["id"] = f"{self._batch['id']}:{next(self._lines)}"
-        self._unwritten.append(self._context.mask.to_line({**record}))
-        # Whoever is writing takes this line along, so that no thread waits for another.
-        while self._unwritten and self._writing.acquire(blocking=False):
-            try:
-                lines = b"".join([self._unwritten.popleft() for _ in range(len(self._unwritten))])
-                if not self._finished.is_set() and os.write(self._journal, lines) < len(lines):
-                    self._finished.set()  # Nothing may follow a torn line.
-                    raise OSError("no space left for the journal")
-            finally:
-                self._writing.release()
+        line = self._context.mask.to_line({**record})
+        with self._writing:
+            if not self._finished.is_set() and os.write(self._journal, line) < len(line):
+                self._finished.set()  # Nothing may follow a torn line.
+                raise OSError("no space left for the journal")
 
     def _watch_for_outage(self, record: JobRecord) -> None:
         """Some cases fail by themselves. The endpoint is down only if the probe, which once worked, fails too."""
