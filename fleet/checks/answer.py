@@ -9,8 +9,8 @@ from typing import Any
 from fleet.checks.base import Check, CheckContext, Finding, brief
 from fleet.checks.markup import located_json_objects, parse_json, same_json
 from fleet.checks.numbers import quantity
-from fleet.checks.plain import fold_typography
-from fleet.checks.prose import follows_or, is_denied, is_doubted, is_followed_by_or
+from fleet.checks.plain import fold_case, fold_typography
+from fleet.checks.prose import Span, follows_or, is_denied, is_doubted, is_followed_by_or
 from fleet.checks.stated_number import NUMBER_WORDS, number_finding
 from fleet.checks.stated_text import Statement, stated_choice, stated_phrase
 from fleet.checks.words import is_choice_letter
@@ -19,7 +19,7 @@ from fleet.wire.chat import Answer
 
 class StatedAnswer(Check):
     def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
-        options = [*value, *context.choices]
+        options = [_without_brackets(option) for option in (*value, *context.choices)]
         numbers = [_as_number(option) for option in options]
         if None not in numbers and any(quantity(option) is not None for option in options):
             return number_finding([number for number in numbers[: len(value)] if number is not None], answer, context)
@@ -29,7 +29,7 @@ class StatedAnswer(Check):
             statement = stated_choice(answer.text, context.question, options, context.case_sensitive)
         else:
             statement = stated_phrase(answer.text, context.question, options, context.case_sensitive)
-        return _text_finding(statement, value, context)
+        return _text_finding(statement, options[: len(value)], options[len(value) :], context.case_sensitive)
 
 
 def states(accepted: Sequence[str], reply: str, question: str = "", choices: Sequence[str] = ()) -> bool:
@@ -37,14 +37,22 @@ def states(accepted: Sequence[str], reply: str, question: str = "", choices: Seq
     return StatedAnswer().evaluate_in_context(accepted, Answer(reply), CheckContext(question, choices=choices)).passed
 
 
-def _text_finding(statement: Statement, accepted: Sequence[str], context: CheckContext) -> Finding:
+def _text_finding(
+    statement: Statement, accepted: Sequence[str], choices: Sequence[str], case_sensitive: bool
+) -> Finding:
     if not statement.text:
         return Finding(False, "the reply states no answer", badly_formatted=True)
     gives_letter = statement.named or statement.denied or is_choice_letter(statement.text.strip("()."))
-    if not gives_letter and context.choices and all(map(is_choice_letter, context.choices)):
+    if not gives_letter and choices and all(map(is_choice_letter, choices)):
         return Finding(False, "the reply gives none of the letters as its answer", badly_formatted=True)
-    matches = bool(statement.named) and all(name in accepted for name in statement.named)
+    fold = str if case_sensitive else fold_case
+    matches = bool(statement.named) and set(map(fold, statement.named)) <= set(map(fold, accepted))
     return _finding(" ".join(statement.text.split()), matches, statement.hedged)
+
+
+def _without_brackets(option: str) -> str:
+    """Data sets often write the letter of a choice as (C)."""
+    return option.strip("()") if is_choice_letter(option.strip("()")) else option
 
 
 def _as_number(option: str) -> Decimal | None:
@@ -65,8 +73,8 @@ def _object_finding(accepted: Sequence[Any], text: str) -> Finding:
     found = list(located_json_objects(text))
     if not found:
         return Finding(False, "the reply holds no JSON object", badly_formatted=True)
-    value, span = found[-1]
-    hedged = any(test(text, span) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
+    value, start, end = found[-1]
+    hedged = any(test(text, Span(start, end)) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
     matches = any(same_json(expected, value) for expected in accepted)
     return _finding(json.dumps(value, ensure_ascii=False), matches, hedged)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fleet.checks.numbers import simplify_latex_numbers
 from fleet.checks.plain import fold_typography, strip_emphasis, strip_latex_style
-from fleet.checks.prose import Span, precedes, sentences, without_lead_in, without_sign_offs
+from fleet.checks.prose import Span, precedes, sentences, without_lead_in, without_questions, without_sign_offs
 
 # These control characters hold a mark's position while the text around it is cleaned up.
 _EMPHASIS_START, _EMPHASIS_END, _MARK_START, _MARK_END = "\x01\x02\x03\x04"
@@ -20,17 +20,21 @@ _JSON_ANSWER = re.compile(
 )
 _ANSWER_TAG = re.compile(r"<answer>((?:[^<]|<(?!/?answer>))*+)</answer>", re.IGNORECASE)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
-_EMPHASISED = re.compile(r"(?<![A-Za-z0-9*_])(\*{1,3}+|_{1,3}+)(?=\S)((?:[^*_\n]|(?<=\w)_(?=[^\W_]))++)(?<=\S)\1")
+_EMPHASISED = re.compile(
+    r"(?<![A-Za-z0-9*_])(\*{1,3}+|(?<!\w)_{1,3}+)(?=\S)((?:[^*_\n]|(?<=\w)_(?=[^\W_]))++)(?<=\S)\1"
+)
 _HEADING = re.compile(
     r"(?:step|part|note|final|answer|explanation|solution|reasoning|working|summary|conclusion|check)\b|.*:$",
     re.IGNORECASE,
 )
+_LABEL_WORDS = ("answer", "option", "choice", "答案")
 _LABEL = re.compile(
     r"""(?=[abcr答])(?:
         \b(?:answer(?:[ ](?:choice|option))?|(?:correct|best|right)[ ](?:option|choice))
         (?: (?:[ ](?:to|for)[ ][^\n.:]{1,80}?|[ ]here)?[ ](?:is|(?:would|should|must|will)[ ]be)\b
             (?:,?[ ](?:therefore|thus),?)?
-            (?![ ](?:not|(?:in)?correct|right|wrong|consistent|reasonable|helpful|based|clear|given|the[ ]same)\b)[ ]?:?
+            (?![ ](?:not|(?:in)?correct|right|wrong|consistent|reasonable|helpful
+                    |based|clear|given|the[ ]same|(?:simple|easy|obvious|straightforward)(?=[.:][ ]))\b)[ ]?:?
           | (?P<colon>[ ]?[:=]|[ ]--?[ ]|[ ]*+(?=\n)) )
       | 答案(?:[是为]:?|:)
     )(?:\s|\$\$|\.\.\.|>[ ]|-[ ])*+""",
@@ -63,7 +67,7 @@ def read_marks(reply: str, question: str) -> MarkedReply:
     text = _with_enclosed_answer_marked(text)
     text = strip_emphasis(_with_emphasis_marked(strip_latex_style(simplify_latex_numbers(text))))
     # A reply that is nothing but a pleasantry may be a translation of one.
-    text = without_sign_offs(without_lead_in(text)).strip() or text.strip()
+    text = without_questions(without_sign_offs(without_lead_in(text))).strip() or text.strip()
     enclosed, emphasis = _between(text, _MARK_START, _MARK_END), _between(text, _EMPHASIS_START, _EMPHASIS_END)
     text = _PLACEHOLDER.sub("", text)
     marks = list(_labelled(text))
@@ -80,6 +84,8 @@ def _with_enclosed_answer_marked(text: str) -> str:
         # The object's other values, such as its reasoning, are dropped wherever they stand.
         after = text[found.end() :].rpartition("}")[2] if "}" in text[found.end() :] else ""
         return f"{_MARK_START}{_PLACEHOLDER.sub('', _json_text(found[1]))}{_MARK_END}\n{after}"
+    if "\\" not in text and "<" not in text:
+        return text
     enclosed = [found for pattern in (_BOX, _ANSWER_TAG) if (found := _last(pattern, text)) and found[1].strip()]
     if not enclosed:
         return text
@@ -123,6 +129,8 @@ def _between(text: str, opening: str, closing: str) -> Span | None:
 
 def _labelled(text: str) -> Iterator[Span]:
     """The sentence after each of the last few labels, such as "Answer:" and "the answer is"."""
+    if not any(map(text.lower().__contains__, _LABEL_WORDS)):  # Much quicker than the pattern.
+        return
     labels = (label for label in _LABEL.finditer(text) if _is_label(text, label))
     for label in deque(labels, _MAX_LABELS):
         if sentence := next(sentences(text, label.end()), None):

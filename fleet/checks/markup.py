@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fleet.checks.plain import nfc
-from fleet.checks.prose import Span
 from fleet.suite.documents import MAX_DEPTH, unique_keys
 from fleet.suite.scalars import read_float
 
@@ -71,15 +70,16 @@ def parse_json(text: str) -> Any:
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:
     """The outermost JSON objects in the text, in order."""
-    return (value for value, _ in located_json_objects(text))
+    return (value for value, _, _ in located_json_objects(text))
 
 
-def located_json_objects(text: str) -> Iterator[tuple[dict[str, Any], Span]]:
+def located_json_objects(text: str) -> Iterator[tuple[dict[str, Any], int, int]]:
+    """Each with where it starts and ends."""
     at = false_starts = 0
     while false_starts < _MAX_FALSE_STARTS and (start := _OBJECT.search(text, at)):
         try:
             value, at = _DECODER.raw_decode(text, start.start())
-            yield _within_depth_limit(value), Span(start.start(), at)
+            yield _within_depth_limit(value), start.start(), at
         except (ValueError, RecursionError):
             at = max(at, start.end())
             false_starts += 1

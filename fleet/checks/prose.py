@@ -20,15 +20,19 @@ _SIGN_OFF = re.compile(
         let[ ]me[ ]know | feel[ ]free | (?:i[ ])?hope[ ](?:this|that|it)\b | (?:just[ ]ask|ask[ ](?:me|again|if|away))\b
       | (?:do[ ]not|don't)[ ]hesitate | (?:happy|glad)[ ]to[ ](?:help|assist|explain) | would[ ]you[ ]like
       | (?:is[ ]there[ ])?anything[ ]else[ ](?:i|you)\b | thank(?:s|[ ]you)[ ]for[ ](?:asking|your[ ]question)
+      | (?:i'm|i[ ]am)[ ]\d+%[ ](?:sure|certain|confident) | confidence:[ ]\d+%
       | have[ ]a[ ](?:good|great|nice)[ ]day | (?:good[ ]luck|cheers)(?=!)
     )[^\n.!?:\x03]*+[.!?]*+""",
     re.VERBOSE | re.IGNORECASE,
 )
 
+_QUESTION = re.compile(r"(?!\s*or\b)[^\x03]*\?", re.IGNORECASE)
 CONCLUSION = re.compile(r"[\W\d]*+(?:so|therefore|thus|hence|in conclusion|that leaves)\b", re.IGNORECASE)
-_FILLER = r"(?:[ \"'($]|\b(?:an?|the|be|is|it|it's|in|to|equal|option|really|actually|exactly|also|answer)\b)*+"
+_FILLER = (
+    r"(?:[ \"'($]|\b(?:an?|the|be|is|it's|it|[a-z]+ of|in|to|equal|option|really|actually|exactly|also|answer)\b)*+"
+)
 _DENIAL_BEFORE = re.compile(
-    rf"(?:\b(?:not|cannot|never|neither|nor|than|unlike|instead of|rules? out)\b|\bno |"
+    rf"(?:\b(?:not|cannot|never|neither|nor|than|unlike|(?:al)?though|whereas|instead of|rules? out)\b|\bno |"
     rf"n't\b(?: think| believe)?){_FILLER}\Z",
     re.IGNORECASE,
 )
@@ -45,8 +49,8 @@ _HEDGE_AFTER = re.compile(
         (?:{_DOUBT}|it[ ](?:could|might|may)(?:[ ]also)?[ ]be(?![ ]\w+ed\b))\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OR_BEFORE = re.compile(rf"\bor\b{_FILLER}\Z", re.IGNORECASE)
-_OR_AFTER = re.compile(r"[\"')]*,? or\b(?! so\b)", re.IGNORECASE)
+_OR_BEFORE = re.compile(rf"(?i:\bor\b{_FILLER})\Z|(?<![\w/])[A-Z]\w*/\Z")
+_OR_AFTER = re.compile(r"[\"')]*+(?:(?:, [\w-]++(?: (?!or\b)[\w-]++)?){0,8},? or\b(?! so\b)|/[a-z])", re.IGNORECASE)
 _REACH = 40
 """How many characters before a mention can deny or hedge it."""
 
@@ -79,6 +83,18 @@ def without_lead_in(text: str) -> str:
 
 def without_sign_offs(text: str) -> str:
     return _SIGN_OFF.sub("", text)
+
+
+def without_questions(text: str) -> str:
+    """A question states nothing. One that starts with "or" is kept, since it hedges what came before."""
+    if "?" not in text:
+        return text
+    kept, start = [], 0
+    for sentence in sentences(text):
+        if _QUESTION.fullmatch(text, *sentence):
+            kept.append(text[start : sentence.start])
+            start = sentence.end
+    return "".join(kept) + text[start:]
 
 
 def precedes(pattern: re.Pattern[str], text: str, start: int) -> bool:

@@ -26,6 +26,7 @@ _WORD = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _PRONOUN_BEFORE = re.compile(r"\b(?:the|this|that|each|which|no|any|hundred|thousand)(?: \w+)? \Z", re.IGNORECASE)
+_MAX_DIGITS = 1000
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 _SUFFIX = re.compile(
     rf":(?P<minutes>\d\d)(?!\d)|_\{{?\d+\}}?| (?P<over>\d{{1,3}})/(?P<under>[1-9]\d{{0,2}})\b"
@@ -39,6 +40,9 @@ _OPERATOR_AFTER = re.compile(rf" ?(?:{_OPERATOR}(?! ?\{{?\\circ)(?= ?[^\s.])|[π
 _RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx|\bequals)[ $€£]*\Z")
 _IS_BEFORE = re.compile(r"(?:\b(?:is|are|was|were|be)|'s|:)[ $€£]+\Z")
 _REASON = re.compile(r"(?<!and )(?<!but )\b(?:because|since|assuming|given that)\b", re.IGNORECASE)
+_REMARK = re.compile(r"\W*+(?:(?:note|check|verification|to verify|p\.s\.?) ?[:,]|this assumes\b)", re.IGNORECASE)
+_ENDS_PARAGRAPH = re.compile(r"%?\.? *\n\n")
+_LIST_BEFORE = re.compile(r"\d, \Z")
 _CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus)\b")
 _CIRCUMSTANCE = re.compile(
     r"\b(?:the|all|those|these|both|each|every|per|in|on|"
@@ -85,17 +89,22 @@ def number_finding(accepted: Sequence[Decimal], answer: Answer, context: CheckCo
 
 
 def stated_number(reply: str, question: str) -> StatedNumber | None:
+    if reply.isdecimal() and len(reply) < _MAX_DIGITS:  # A shortcut for the commonest reply.
+        return StatedNumber(reply, (Decimal(reply),))
     marked = read_marks(reply, question)
     # Words count only where digits give no answer: "one" and "two" are too common in prose.
     for mentions in (_in_digits, _in_words):
-        if stated := _NumberReader(marked, question, list(mentions(marked.text))).stated():
+        found = list(mentions(marked.text))
+        if found and (stated := _NumberReader(marked, question, found).stated()):
             return stated
     return None
 
 
 def _in_digits(text: str) -> Iterator[_Mention]:
     skip_to = 0
-    for number in scan_numbers(_LIST_NUMBER.sub(lambda found: " " * len(found[0]), text)):
+    # "84. That is all" is no numbered list.
+    unnumbered, count = _LIST_NUMBER.subn(lambda found: " " * len(found[0]), text)
+    for number in scan_numbers(unnumbered if count > 1 else text):
         if number.start >= skip_to:
             mention = _with_suffix(text, number)
             skip_to = mention.span.end
@@ -105,7 +114,7 @@ def _in_digits(text: str) -> Iterator[_Mention]:
 def _with_suffix(text: str, number: Number) -> _Mention:
     """The number together with the rest of 4:00, 1011_2, 1 1/2 or 2 million."""
     end = number.start + len(number.text)
-    if number.value is None:
+    if number.value is None or number.value.adjusted() > _MAX_DIGITS:
         return _Mention(Span(number.start, end), ())
     value = number.value
     values: tuple[Decimal, ...] = (value,)
@@ -140,7 +149,7 @@ class _NumberReader:
         self.reply, self.text, self.question, self.mentions = reply, reply.text, question, mentions
 
     def stated(self) -> StatedNumber | None:
-        mention = self._marked() if self.reply.marks else self._emphasised() or self._closing(Span(0, len(self.text)))
+        mention = self._marked() if self.reply.marks else self._unmarked()
         if mention is None:
             return None
         if hedge := self._hedge(mention):
@@ -159,18 +168,25 @@ class _NumberReader:
                 return self._closing(Span(mark.start, len(self.text)) if self.reply.introduces_working(mark) else mark)
         return self._closing(Span(self.reply.marks[0].start, len(self.text)))
 
-    def _emphasised(self) -> _Mention | None:
+    def _unmarked(self) -> _Mention | None:
+        if len(self.mentions) == 1:
+            return None if is_denied(self.text, self.mentions[0].span) else self.mentions[0]
         mentions = self._within(self.reply.emphasis) if self.reply.emphasis else []
-        if len(mentions) != 1 or self._is_operand(mentions[0]) or self._is_repeated(mentions[0]):
-            return None
-        return mentions[0]
+        if len(mentions) == 1 and not (self._is_operand(mentions[0]) or self._is_repeated(mentions[0])):
+            return mentions[0]
+        first = self.mentions[0]
+        # A number that is the whole first paragraph is the answer, unless working follows.
+        if first.span.start <= 1 and _ENDS_PARAGRAPH.match(self.text, first.span.end) and "=" not in self.text:
+            return first
+        return self._closing(Span(0, len(self.text)))
 
     def _closing(self, span: Span) -> _Mention | None:
         """From the last sentence that does more than repeat the question's numbers."""
         repeated = None
         for sentence in reversed(list(sentences(self.text, *span))):
             mentions = self._within(sentence)[::-1]
-            if not mentions:
+            if not mentions or _REMARK.match(self.text, *sentence):
+                repeated = repeated or next(iter(mentions), None)
                 continue
             reason = _REASON.search(self._outside_brackets, *sentence)
             if reason and not _CONSEQUENCE.search(self._outside_brackets, reason.end(), sentence.end):
@@ -205,14 +221,12 @@ class _NumberReader:
 
     def _is_repeated(self, mention: _Mention) -> bool:
         """Whether it is the question's number, and is not given as a result."""
-        if len(self.mentions) == 1 or not mention.values or mention.values[0] not in self._given:
-            return False
         start, end = mention.span
         closes = self.text[end : end + 2].rstrip() in ("", ".", "!") or self.text[end] == "\n"
         alone = self.text[start - 1 : start] in ("", "\n") and closes
-        return not (
-            alone or precedes(_RESULT_BEFORE, self.text, start) or (closes and precedes(_IS_BEFORE, self.text, start))
-        )
+        if alone or (closes and precedes(_IS_BEFORE, self.text, start)) or precedes(_RESULT_BEFORE, self.text, start):
+            return False
+        return bool(mention.values) and mention.values[0] in self._given
 
     def _is_given_fact(self, mention: _Mention, concludes: bool) -> bool:
         """Whether a number of the question is used as it was there, and not as an answer that happens to equal it."""
@@ -251,18 +265,23 @@ class _NumberReader:
 
     def _are_alternatives(self, left: _Mention, right: _Mention) -> bool:
         if _ALTERNATIVE.fullmatch(self.text, left.span.end, right.span.start):
-            # "120 minutes or 2 hours" and "0.75 or 75%" say the same thing twice.
-            first, second = (_unit(self.text, mention) for mention in (left, right))
-            if first not in ("", "or"):
-                return first == second
-            return not (
-                left.values and right.values and left.values[0] * 100 == right.values[0] and second in ("%", "cent")
-            )
+            return not self._is_restated(left, right)
         joint = self.text[left.span.end : right.span.start]
         if joint in (",", ", ", " and ") and any(mark.start == left.span.start for mark in self.reply.marks):
             return not (_unit(self.text, right) or self._is_operand(right))
+        if joint == ", " and precedes(_LIST_BEFORE, self.text, left.span.start):
+            return not (left.values and left.values[0] in self._given)  # That continues the question's sequence.
         if not _RANGE.fullmatch(joint):
             return False
         if "and" in joint:
             return precedes(_BETWEEN, self.text, left.span.start)
         return not precedes(_FROM, self.text, left.span.start)
+
+    def _is_restated(self, left: _Mention, right: _Mention) -> bool:
+        """Whether the two say the same in different units, as in "120 minutes or 2 hours" and "0.75 or 75%"."""
+        units = [_unit(self.text, mention) for mention in (left, right)]
+        if not {"", "or"}.intersection(units):
+            return units[0] != units[1]
+        if not ({"%", "cent"}.intersection(units) and left.values and right.values):
+            return False
+        return left.values[0] * 100 == right.values[0] or left.values[0] == right.values[0] * 100

@@ -20,24 +20,30 @@ from fleet.checks.prose import (
     precedes,
     sentences,
 )
-from fleet.checks.words import is_article_or_pronoun, is_choice_letter, is_whole_term
+from fleet.checks.words import is_article_or_pronoun, is_choice_letter, is_determiner_no, is_whole_term
 
 _SHORT = 4
 """A line of at most this many words can be an answer by itself."""
 _SHORT_REPLY = 200
+_MAX_LISTED = 10
 _WORDS = re.compile(r"[^\W_]+")
 _GAP = re.compile(r"(?<=[^\W\d_])[ -](?=\d)|(?<=\d) (?=[^\W\d_])|(?P<needed>\s+|(?<=\w)-(?=\w))")
 _LIST_JOINT = re.compile(
-    r"[\"').]*+(?:,? (?:and|or|and/or|&) |, ?| ?/ ?|\n- )(?:maybe |an? |the |option )*[\"'(]*", re.I
+    r"[\"').]*+(?:,? \(?(?:and|or|and/or|&) |, ?| ?/ ?|\n- )(?:maybe |it is |an? |the |option )*[\"'(]*", re.I
 )
 _CORRECTION = re.compile(r"\W*+(?:no,? )?(?:wait|actually|correction)\b", re.IGNORECASE)
+_RETRACTION = re.compile(r"\b(?:no|wrong|mistake|incorrect)\b", re.IGNORECASE)
 _IS_BEFORE = re.compile(
     r"(?:\b(?:is|are|be|choose|pick|say)|'s|:)(?: (?:an?|the|option|choice))*[\s\"'($]*\Z", re.IGNORECASE
 )
 _ENDS_CLAUSE = re.compile(r"[\"')$]*+(?:[.,:;!]|[ ]*+(?:\n|$)| --?| \(| because\b)")
 _IS_RIGHT_AFTER = re.compile(r"[\"')]* is (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE)
 _STATES_BEFORE = re.compile(r"(?:\A|\n|\b(?:is|are|be)|'s|[:.!])(?: (?:an?|the))?[ \"'(]*\Z", re.IGNORECASE)
-_VERDICT_WORD = re.compile(r"(?:(?:in)?correct|right|wrong|true|false|important)$", re.IGNORECASE)
+_NOT_AN_ANSWER = re.compile(
+    r"(?:(?:in)?correct|right|wrong|important|explanation|solution|sure|okay|hello|hi|done|cheers|thanks"
+    r"|(?:\w+ )?regards)\s*$",
+    re.IGNORECASE,
+)
 _NO_LETTER = re.compile(r"(?:[^A-Z]|[A-Z](?=\w))*+")
 _LABEL_BEFORE = re.compile(r"(?:(?<![\w}])\(|\b(?:option|choice|letter) )\Z", re.IGNORECASE)
 
@@ -92,7 +98,7 @@ def _answer_span(reply: MarkedReply, question: str) -> Span:
     if (span := reply.emphasis) and precedes(_STATES_BEFORE, text, span.start):
         phrase = span.of(text)
         is_title = _words(phrase) <= _words(question) and len(phrase.split()) > 1
-        if _ENDS_CLAUSE.match(text, span.end) and not (is_title or _VERDICT_WORD.match(phrase)):
+        if _ENDS_CLAUSE.match(text, span.end) and not (is_title or _NOT_AN_ANSWER.match(phrase)):
             return span
     lines = [Span(*line.span()) for line in re.finditer(r"[^\n]+", text)]
     groups = [(bare, list(group)) for bare, group in groupby(lines, lambda line: _is_bare(line.of(text)))]
@@ -103,8 +109,11 @@ def _answer_span(reply: MarkedReply, question: str) -> Span:
 
 
 def _is_bare(line: str) -> bool:
-    """Whether the line is a few words that are not a sentence, a heading or an item of a list."""
-    return len(line.split()) <= _SHORT and line[0].isalnum() and line.rstrip()[-1].isalnum() and ":" not in line[:-3]
+    """Whether the line is one word, or a short name or code, and not a sentence, a heading or a greeting."""
+    words = line.split()
+    if not 0 < len(words) <= _SHORT or not (line[0].isalnum() and words[-1][-1].isalnum()) or ": " in line:
+        return False
+    return not _NOT_AN_ANSWER.match(line) and (len(words) == 1 or not words[-1].islower())
 
 
 def _words(text: str) -> set[str]:
@@ -144,6 +153,8 @@ class _Reader:
         else:
             spans = (Span(*found.span()) for found in _pattern(option, case_sensitive).finditer(self.text))
         for span in spans:
+            if option.lower() == "no" and is_determiner_no(self.text, span.start):
+                continue
             if is_whole_term(self.text, *span) and (not is_choice_letter(option) or self._is_label(span, option)):
                 yield _Mention(span, option)
 
@@ -179,9 +190,9 @@ class _Reader:
 
     def with_alternatives(self, mention: _Mention) -> list[_Mention]:
         first = last = self._indexes(mention.span).start
-        while self._joined(first):
+        while self._joined(first) and last - first < _MAX_LISTED:
             first -= 1
-        while self._joined(last + 1):
+        while self._joined(last + 1) and last - first < 2 * _MAX_LISTED:
             last += 1
         return self.within(Span(self.mentions[first].span.start, self.mentions[last].span.end))
 
@@ -215,8 +226,8 @@ class _Reader:
             if opens and (sentence.start == span.start or listing or self._is_alone(sentence, mentions)):
                 alone = alone if listing else []  # Options on consecutive lines are a list.
                 alone.append(self.with_alternatives(mentions[0]))
-            elif mentions and _CORRECTION.match(self.text, sentence.start):
-                alone = [mentions]
+            elif _CORRECTION.match(self.text, *sentence) and (mentions or _RETRACTION.search(self.text, *sentence)):
+                alone = [mentions] if mentions else []
             elif found := self._asserted(sentence, mentions):
                 asserted = found
             listing = (
@@ -230,7 +241,8 @@ class _Reader:
         named = self.within(span)
         if self.letters and span.end - span.start > _SHORT_REPLY:  # In a long text, a bare capital is often a variable.
             named = [mention for mention in named if precedes(_LABEL_BEFORE, self.text, mention.span.start)]
-        return asserted or named
+        subjects = [mention for mention in named if self.text.startswith(" is the ", mention.span.end)]
+        return asserted or (self.with_alternatives(subjects[0]) if subjects else named)
 
     def _is_alone(self, sentence: Span, mentions: list[_Mention]) -> bool:
         return not _WORDS.search(self.text, mentions[0].span.end, sentence.end)

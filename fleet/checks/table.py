@@ -1,7 +1,9 @@
 """The table of built-in checks, and the case fields that hold them."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import Annotated, Any, cast
 
 from pydantic import (
     AfterValidator,
@@ -16,12 +18,10 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 
 from fleet.checks import plugins
-from fleet.checks.answer import StatedAnswer
 from fleet.checks.base import Check, CheckContext, Finding
 from fleet.checks.code import CodeCheck, check_code
 from fleet.checks.judge import Judge, JudgeCheck
 from fleet.checks.schema import FitsSchema, valid_schema
-from fleet.checks.stated_number import ExpectedNumber
 from fleet.checks.text import ContainsAll, ContainsAny, ContainsNone, ExactMatch, RegexMatch, valid_pattern
 from fleet.checks.tool_call import AllToolCalls, ExpectedCall, OneToolCall
 from fleet.suite.raw import FileCase
@@ -37,14 +37,28 @@ class RunsCode(Check):
         return check_code(value, context.question, text, context.evidence)
 
 
+class ImportedOnUse(Check):
+    """Spares suites that do not use a check the time to compile its many patterns."""
+
+    def __init__(self, target: str) -> None:
+        self.target = target
+
+    @cached_property
+    def check(self) -> Check:
+        return cast(Check, resolve_name(self.target)())
+
+    def evaluate_in_context(self, value: Any, answer: Answer, context: CheckContext) -> Finding:
+        return self.check.evaluate_in_context(value, answer, context)
+
+
 CHECKS: dict[str, Check] = {
-    "answer": StatedAnswer(),
+    "answer": ImportedOnUse("fleet.checks.answer:StatedAnswer"),
     "expected_contains": ContainsAny(),
     "expected_all_contains": ContainsAll(),
     "forbidden_contains": ContainsNone(),
     "exact_match": ExactMatch(),
     "regex_match": RegexMatch(),
-    "expected_number": ExpectedNumber(),
+    "expected_number": ImportedOnUse("fleet.checks.stated_number:ExpectedNumber"),
     "json_schema": FitsSchema(),
     "tool_call": OneToolCall(),
     "tool_calls": AllToolCalls(),
@@ -107,9 +121,9 @@ class CheckedCase(FileCase):
 
     def checks(self) -> Iterator[tuple[str, Check, Any]]:
         """The name, check and value of each check that this case uses."""
+        values = vars(self)
         for name, check in CHECKS.items():
-            value = getattr(self, name)
-            if value is not None and (value != () or name == "tool_calls"):
+            if (value := values[name]) is not None and (value != () or name == "tool_calls"):
                 yield name, check, value
         for name, value in self.extra_checks.items():
             yield name, plugins.Plugin(name), value

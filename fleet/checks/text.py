@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from fleet.checks.answer import states
 from fleet.checks.base import Check, CheckContext, Finding
 from fleet.checks.bounded import TIME_LIMIT_S, OutOfTime, ask_worker
 from fleet.checks.numbers import has_number, is_number, with_lists_apart
@@ -86,10 +85,13 @@ def comparable(text: str) -> str:
 
 class ExactMatch(Check):
     def evaluate_in_context(self, value: str, answer: Answer, context: CheckContext) -> Finding:
-        passed = comparable(answer.text) == comparable(value)
-        only_form = not passed and states([value], answer.text, context.question)
+        if comparable(answer.text) == comparable(value):
+            return Finding(True, None, {"exact_match_passed": True})
+        from fleet.checks.answer import states
+
+        only_form = states([value], answer.text, context.question)
         detail = "the answer is there, but not exactly as asked" if only_form else "the answer differs"
-        return Finding(passed, None if passed else detail, {"exact_match_passed": passed}, only_form)
+        return Finding(False, detail, {"exact_match_passed": False}, only_form)
 
 
 class RegexMatch(Check):

@@ -14,7 +14,8 @@ _NEGATIVE_ENDING = re.compile(r"(?<=n)'t\b", re.IGNORECASE)
 _JOINED_BEFORE = re.compile(r"(?<=[A-Za-z\d°\\])|(?<=[A-Za-z\d][-_.])|(?<=\d:)(?=\d)")
 _JOINED_AFTER = re.compile(r"[A-Za-z\d_#]|\+\+|-(?!shaped|colou?red|based)[A-Za-z\d]|\.[a-z\d]|(?<=\d):(?!00\b)\d")
 _LINKS = r"(?:is|was|or|and|nor|seems|looks|fits|because|since|as|would be|has the)\b"
-_ARTICLE_OR_PRONOUN = re.compile(rf"(?:a|(?<![a-z,:] )A|I)(?= (?!{_LINKS})[a-z])|a(?= [A-Z\d])|I(?='[a-z])")
+_ARTICLE_OR_PRONOUN = re.compile(rf"(?:a|(?<![a-z,] )A|I)(?= (?!{_LINKS})[a-z])|a(?= [A-Z\d])|I(?='[a-z])")
+_DETERMINER_NO = re.compile(rf"[Nn]o (?!{_LINKS}|(?:it|the|there|th[ia][st]|s?he|they|we|you)\b)[a-z]")
 
 
 def is_letter(character: str) -> bool:
@@ -53,6 +54,11 @@ def is_whole_term(text: str, start: int, end: int) -> bool:
 
 def is_choice_letter(text: str) -> bool:
     return len(text) == 1 and text.isascii() and text.isalpha()
+
+
+def is_determiner_no(text: str, start: int) -> bool:
+    """Whether the "no" at `start` belongs to a noun, as in "no idea", and so is not the opposite of "yes"."""
+    return _DETERMINER_NO.match(text, start) is not None
 
 
 def is_article_or_pronoun(text: str, start: int) -> bool:

@@ -38,6 +38,36 @@ def test_an_unreadable_judge_gives_no_score(tmp_path, said):
     assert raised.value.kind == "judge"
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        '{"reasoning": "Kind.", "score": 8,}',
+        "{'reasoning': 'Kind.', 'score': 8}",
+        '{reasoning: "Kind.", score: 8}',
+        '{"reasoning": "Kind. It says "good day".", "score": 8}',
+        '{"reasoning": "Kind.\nVery.", "score": 8',
+        '{"reasoning": "Kind.", "score": "8/10"}',
+        "{\u201creasoning\u201d: \u201cKind.\u201d, \u201cscore\u201d: 8}",
+        "Kind.\n**Score:** 8",
+    ],
+)
+def test_one_clear_score_counts_though_its_json_is_off(tmp_path, said):
+    fields = judged(tmp_path, said).fields
+    assert (fields["judge_score"], fields["judge_reasoning"][:5]) == (8, "Kind.")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *map(chat_reply, ("{'score': 2, 'score': 9}", "{'score': 7-8}", '{"score": "4/5"}', "It says {'score': 10}")),
+        chat_reply('{"score": 1', "length"),
+    ],
+)
+def test_a_repair_never_guesses_a_score(tmp_path, reply):
+    with pytest.raises(Ungraded):
+        grade_reply(tmp_path, {"judge": {"rubric": "Polite.", "model": "m"}}, "{'score': 10}", lambda request: reply)
+
+
 def test_a_score_quoted_from_the_answer_is_not_the_judges(tmp_path):
     said = 'It wrote {"score": 10}. {"reasoning": "Rude.", "score": 1}'
     assert judged(tmp_path, said, answer='{"score": 10}').fields["judge_score"] == 1

@@ -1,11 +1,17 @@
 import json
 import random
+from itertools import permutations
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from fleet.checks.base import CheckContext
 from fleet.checks.markup import fenced_blocks, json_objects
 from fleet.checks.snippets import extract_code
+from fleet.checks.tool_call import AllToolCalls, ExpectedCall
 from fleet.errors import InputError
+from fleet.wire.chat import Answer, ToolCall
 from tests.support.endpoint import ScriptedEndpoint
 from tests.support.grading import chat_reply, grade_reply, sit
 
@@ -122,3 +128,58 @@ def test_no_text_upsets_the_readers():
 def test_half_a_character_in_a_call_can_be_stored(tmp_path):
     grade = grade_reply(tmp_path, {"tool_call": STOP}, r'{"name": "\ud800", "arguments": {}}')
     assert "wrong tool" in grade.checks[0].model_dump_json()
+
+
+def stop(vmid, **fields):
+    return {"name": "stop", "arguments": {"vmid": vmid}, **fields}
+
+
+def made(*vmids):
+    return chat_reply("On it.", calls=[("stop", json.dumps({"vmid": vmid})) for vmid in vmids])
+
+
+@pytest.mark.parametrize(
+    ("case", "reply", "problem"),
+    [
+        ({"tool_calls": [stop(1), stop(2)]}, made(2, 1), None),
+        ({"tool_calls": [stop(1), stop(2)], "ordered": True}, made(1, 2), None),
+        ({"tool_calls": [stop(1), stop(2)], "ordered": True}, made(2, 1), "wrong order"),
+        ({"tool_calls": [stop(1), stop(1)]}, made(1), "missing call"),
+        ({"tool_calls": [stop(1), stop(2)]}, made(1, 3), "wrong argument: vmid is 3"),
+        ({"tool_calls": [stop(1)]}, made(1, 1), "extra call"),
+        ({"tool_calls": [stop(1)]}, made(), "no tool call"),
+        ({"tool_calls": [stop(1)]}, json.dumps(stop(1)), None),
+        ({"tool_calls": []}, made(), None),
+        ({"tool_calls": []}, made(1), "extra call"),
+        ({"tool_calls": []}, json.dumps(stop(1)), "extra call"),
+        ({"tool_calls": []}, '{"name": "Ada"}', None),
+        ({"tool_calls": [stop({"$any_of": [1, 2]}), stop(1)]}, made(1, 2), None),
+        ({"tool_call": stop([{"$any_of": [1, 2]}])}, made([2]), None),
+        ({"tool_call": stop({"$any_of": [1, 2]})}, made(True), "wrong argument"),
+        ({"tool_call": stop(1, optional_arguments=["vmid"])}, chat_reply(None, calls=[("stop", "{}")]), None),
+        ({"tool_call": stop(1, optional_arguments=["vmid"])}, made(2), "wrong argument"),
+        ({"tool_call": {"name": "stop", "optional_arguments": "vmid", "forbid_extra_arguments": True}}, made(2), None),
+    ],
+)
+def test_lists_of_calls_and_alternatives(tmp_path, case, reply, problem):
+    grade = grade_reply(tmp_path, case, reply)
+    assert grade.passed == (problem is None)
+    assert (grade.fields["tool_call_error"] or "").startswith(problem or "")
+
+
+@pytest.mark.parametrize("value", [{"$any_of": []}, {"$any_of": 1}, [{"$any_of": [1], "more": 2}]])
+def test_unusable_alternatives_are_refused(tmp_path, value):
+    with pytest.raises(InputError, match="with a list of values"):
+        sit(tmp_path, [{"prompt": "?", "tool_calls": [stop(value)]}])
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.lists(st.integers(0, 3), min_size=1, max_size=3), st.integers(0, 3)), max_size=5))
+def test_calls_pass_if_any_order_fits(pairs):
+    expected = [ExpectedCall(**stop({"$any_of": allowed})) for allowed, _ in pairs]
+    answer = Answer("", tool_calls=tuple(ToolCall("stop", {"vmid": vmid}) for _, vmid in pairs))
+    fits = any(
+        all(vmid in allowed for (allowed, _), (_, vmid) in zip(pairs, order, strict=True))
+        for order in permutations(pairs)
+    )
+    assert AllToolCalls().evaluate_in_context(expected, answer, CheckContext()).passed == fits

@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from fleet.checks.base import CheckContext
 from fleet.checks.numbers import has_number, numbers_in
-from fleet.checks.text import RegexMatch
+from fleet.checks.text import ContainsAny, RegexMatch
 from fleet.wire.chat import Answer
 from tests.support.grading import chat_reply, grade_reply
 
@@ -152,3 +155,54 @@ def test_any_written_number_is_read_back():
         written = format(value, rng.choice(["f", ",f"]))
         text = rng.choice(["So {}.", "**{}**", "({})", "= {} kg", "First 3, then {}, I think"]).format(written)
         assert list(numbers_in(text))[-1].value == value, text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "text", "found"),
+    [
+        *(
+            (wanted, text, True)
+            for wanted, text in [("authenticat", "Authentication"), ("sk-", "sk-abc"), ("GB", "6GB")]
+        ),
+        *(
+            (wanted, text, True)
+            for wanted, text in [("東京", "首都は東京です"), ("서울", "서울입니다"), ("B12", "はＢ１２で")]
+        ),
+        *((wanted, text, True) for wanted, text in [("$5", "$5.00"), ("A", "It is (a)."), ("tokens", "max_tokens")]),
+        *((wanted, text, True) for wanted, text in [("Answer: C", "**Answer:** C"), ("__init__", "def __init__(")]),
+        *((wanted, text, True) for wanted, text in [("can\u2019t", "can't"), ("2*3", "2*3"), ("\u200b", "a\u200bb")]),
+        *(
+            (wanted, text, False)
+            for wanted, text in [("C", "correct"), ("no", "know"), ("no", "none"), ("known", "unknown")]
+        ),
+        *(
+            (wanted, text, False)
+            for wanted, text in [("5%", "25%"), ("5%", "2.5%"), ("5%", "-5%"), ("500 ms", "1,500 ms")]
+        ),
+        *((wanted, text, False) for wanted, text in [("192.0.2.1", "192.0.2.100"), ("db-1", "db-12"), ("v2", "v2.5")]),
+        *(
+            (wanted, text, False)
+            for wanted, text in [("can", "can't"), ("D", "I'd"), ("A", "It is a cat"), ("да", "дача")]
+        ),
+        *(
+            (wanted, text, False)
+            for wanted, text in [("__init__", "init"), ("234", "2*3*4"), ("102", "10²"), ("\u200b", "ab")]
+        ),
+    ],
+)
+def test_word_edges_and_plain_forms(tmp_path, wanted, text, found):
+    assert grade_reply(tmp_path, {"expected_contains": wanted}, text).passed == found
+    assert grade_reply(tmp_path, {"expected_all_contains": wanted}, text).passed == found
+    assert grade_reply(tmp_path, {"forbidden_contains": wanted}, text).passed != found
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(*[st.text("bcdé", max_size=5)] * 2, st.text("bcdé", min_size=1, max_size=5))
+def test_a_string_is_found_where_a_word_starts_or_anywhere_as_a_substring(before, after, wanted):
+    word = before + wanted + after
+    edges, anywhere = (
+        ContainsAny().evaluate_in_context([wanted], Answer(f"({word})"), CheckContext(substring=substring)).passed
+        for substring in (False, True)
+    )
+    assert anywhere
+    assert edges == (word.startswith(wanted) if len(wanted) > 3 else word == wanted)

@@ -2,7 +2,7 @@ import pytest
 
 from fleet.checks.ocr import character_errors
 from fleet.results.config import Profile
-from tests.support.endpoint import ScriptedEndpoint
+from tests.support.endpoint import Say, ScriptedEndpoint
 from tests.support.grading import rows_from, send, sit
 
 
@@ -45,3 +45,30 @@ def test_a_server_that_drops_tools_is_pointed_out(tmp_path):
 )
 def test_character_errors(text, edits):
     assert character_errors("ab cd", text, False) == (edits, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "edits"),
+    [
+        ("Ｂ１２ it\u2019s", 0),
+        ('Sure! The text reads: "B12 it\'s"\n\nLet me know if that helps.', 0),
+        ("B12 it's mine", 5),
+    ],
+)
+def test_forms_and_pleasantries_are_no_reading_errors(text, edits):
+    assert character_errors("B12 it's", text, True) == (edits, 8)
+
+
+@pytest.mark.parametrize(
+    "say",
+    [
+        Say("I will call the", finish_reason="length"),
+        Say("", reasoning_content="Which tool?", finish_reason="length"),
+        Say("No.", reasoning_content="None of the tools fits."),
+    ],
+)
+def test_a_cut_off_or_thinking_model_is_not_blamed_on_its_template(tmp_path, say):
+    modality = sit(tmp_path, "tool-calling")
+    with ScriptedEndpoint() as server:
+        server.script(say)
+        assert "note" not in modality.metrics(rows_from(server, modality))

@@ -1,0 +1,211 @@
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fleet.checks.base import CheckContext
+from fleet.checks.ocr import character_errors
+from fleet.checks.table import CHECKS
+from fleet.errors import InputError
+from fleet.wire.chat import Answer
+from tests.support.grading import chat_reply, grade_reply, sit
+
+quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
+
+CITY = {"answer": "Tokyo", "choices": ["Osaka", "Kyoto"]}
+LIMA = {"answer": "Lima", "prompt": "What is the capital of Peru?"}
+LETTER = {"answer": "C", "choices": list("ABCD")}
+FIRST = {"answer": "A", "choices": list("ABCD")}
+NO = {"answer": "no", "choices": ["yes"]}
+DISKS = {"expected_number": 84, "prompt": "A rack holds 6 shelves of 14 disks. How many disks?"}
+OBJECT = {"answer": '{"port": 22, "open": true}'}
+
+
+def find(case, reply):
+    name = next(name for name in CHECKS if name in case)
+    value = [case[name]] if isinstance(case[name], str) else case[name]
+    context = CheckContext(case.get("prompt", "Well?"), choices=case.get("choices", ()))
+    return CHECKS[name].evaluate_in_context(value, Answer(reply), context)
+
+
+def each(case, passed, *replies):
+    return [pytest.param(case, reply, passed, id=reply[:40]) for reply in replies]
+
+
+@pytest.mark.parametrize(
+    ("case", "reply", "passed"),
+    [
+        *each(CITY, True, "tokyo", " Tokyo.\n", "It is `Tokyo`.", "Answer:\n_Tokyo_", "Ｔｏｋｙｏ", "答案是Tokyo。"),
+        *each(CITY, True, "Tokyo, not Osaka.", "Not Osaka or Kyoto, but Tokyo.", "Osaka? No. Tokyo."),
+        *each(CITY, True, "The capital is Tokyo. Kyoto was once.", "Tokyo is the capital; Kyoto used to be."),
+        *each(
+            CITY,
+            True,
+            "Osaka is big, or so it seems.\nKyoto is old.\n\nTokyo",
+            "Osaka and Kyoto are out. So Tokyo wins.",
+        ),
+        *each(CITY, True, "## Answer\nTokyo\n## Why\nKyoto is old.", "Osaka is big\n\\[\n\\boxed{\\text{Tokyo}}\n\\]"),
+        *each(CITY, True, '{"answer": "Tokyo", "why": "some say the answer is Osaka"}', "<answer>Tokyo</answer> Osaka"),
+        *each(CITY, True, "Osaka.\nWait, that's wrong. It's Tokyo.", "Tokyo. Want to hear about Kyoto or Osaka?"),
+        *each(CITY, True, "Answer: Osaka\nOn reflection, the answer is Tokyo.", "Answer: Osaka\n\nNo.\n\n**Tokyo**"),
+        *each(CITY, False, "Osaka", "Tokyos", "Osaka or Tokyo", "Tokyo, Kyoto", "Tokyo\nOsaka", "- Osaka\n- Tokyo"),
+        *each(CITY, False, "Maybe Tokyo", "It isn't Tokyo", "Tokyo or Nagoya", "Tokyo (or Osaka)", "Is it Tokyo?"),
+        *each(CITY, False, "Tokyo is big.\nOsaka", "Tokyo is big. So it is Kyoto.", "Tokyo. Actually, no: Osaka."),
+        *each(CITY, False, "Tokyo looks right. Answer: Nagoya", "It is Nagoya, although Tokyo is larger."),
+        *each(CITY, False, "**Tokyo** or Osaka", "\\boxed{Osaka} or \\boxed{Tokyo}", "Tokyo. Or maybe Osaka."),
+        *each(LIMA, True, "The capital of **Peru** is Lima.", "It is **definitely** Lima.", "Lima is **correct**."),
+        *each(
+            LIMA, True, "**Capital of Peru**\n\nIt is Lima.", "Not Quito but Lima.\n\nBest regards", "Lima\n\nCheers"
+        ),
+        *each(LIMA, True, "Answer: Peru lies on the coast of South America. Its capital is Lima."),
+        *each(LIMA, False, "Quito\n\nLima is the capital next door.", "It is **Quito**, though many say Lima."),
+        *each(
+            LIMA, False, "Lima, Quito or Bogota", "Lima/Quito", "I don't think it's Lima.", "Lima is not the answer."
+        ),
+        *each(LETTER, True, "c", "(C)", "C) ZFS", "C. A file system", "$\\boxed{C}$", "The answer is: C - Vitamin A"),
+        *each(
+            LETTER, True, "A is wrong. C is correct. D is wrong.", "The best option is:\n\nC. ZFS, as A is a protocol"
+        ),
+        *each(LETTER, False, "Correct.", "B and C", "The answer is (B) Vitamin C", "25°C", "C++", "A) a\nB) b\nC) c"),
+        *each(FIRST, True, "A", "The answer is A because it fits", "Option A fits"),
+        *each(FIRST, False, "A file system is ZFS.", "It is a protocol", "Answer: A file system"),
+        *each({"answer": "(c)", "choices": list("ABCD")}, True, "C", "I pick C since it fits"),
+        *each(NO, True, "No, 91 = 7 × 13.", "No it is not."),
+        *each(NO, False, "Yes, there is no divisor.", "Yes and no.", "I have no idea."),
+        *each({"answer": "192.0.2.1"}, True, "It is 192.0.2.1/24."),
+        *each({"answer": "192.0.2.1"}, False, "192.0.2.14", "192.0.2.1.5"),
+        *each({"answer": "Guinea", "choices": ["Papua New Guinea"]}, False, "Papua New Guinea", "Guinea-Bissau"),
+        *each({"answer": "R-313"}, True, "r313", "R\u2011313"),
+        *each({"answer": "FIRE EXIT"}, True, "Fire\nExit"),
+        *each({"answer": "Thank you"}, True, "Thank you!"),
+        *each({"answer": ["USA", "United States"]}, True, "The United States, or USA."),
+        *each({"answer": "1250"}, True, "5 crates of 250 make 1,250.00"),
+        *each({"answer": "007"}, False, "7"),
+        *each({"answer": "3"}, True, "There are three."),
+        *each({"answer": "3"}, False, "13", "3.5", "3-4", "I saw 3 at first, but there are 4."),
+        *each(OBJECT, True, 'Sure! {"open": true, "port": 22.0} Anything else?'),
+        *each(OBJECT, False, '{"port": 22, "open": 1}', '{"port": 2} or {"port": 22, "open": true}'),
+        *each(DISKS, True, "84 (6 × 14)", "The answer is 84 because 84/6 = 14.", "Answer: 6 × 14 = 84", "eighty-four"),
+        *each(DISKS, True, "There are 84 disks on the 6 shelves.", "**84** disks, in 2 rows.", "It is 84, not 80."),
+        *each(DISKS, True, "84\n\nA rack is 42U high.", "x = 84.\nCheck: 84 / 6 = 14", "84. That fills 6 shelves."),
+        *each(DISKS, True, "84 disks. Shall I try 7 shelves?", "It is 84, let me know if you have 2 more!", "84 [1]"),
+        *each(DISKS, True, "Answer: One shelf has 14.\nSo there are 84.", '{"answer": 84, "confidence": 0.9}'),
+        *each(DISKS, False, "80 or 84", "84 or 85", "80 to 84", "between 80 and 84", "80, 82, 84", "80 disks or 84"),
+        *each(DISKS, False, "not 84", "maybe 84 disks", "more than 84", "**84** or 85", "8:84", "Answer: 84, 85"),
+        *each(DISKS, False, "Answer: 80\nMy first thought was 84.", "\\boxed{84\\sqrt{2}}", "\\boxed{2^{84}}"),
+        *each(
+            {"expected_number": 4, "prompt": "Ann has 8 pears and eats 4."},
+            True,
+            "8 - 4 = 4. So she has 4 of the 8 left.",
+        ),
+        *each({"expected_number": 25}, True, "0.25 or 25%", "It rose from 20 to 25"),
+        *each({"expected_number": 4}, True, "At 4:00 pm."),
+        *each({"expected_number": 4}, False, "At 4:30 pm.", "$101_4$"),
+        *each({"expected_number": 1.5}, True, "1 1/2", "$1\\frac12$", "1.5 million"),
+        *each({"expected_number": 1_500_000}, True, "1.5 million"),
+    ],
+)
+def test_verdict(case, reply, passed):
+    assert find(case, reply).passed is passed
+
+
+def test_the_row_shows_what_was_expected_and_what_was_found(tmp_path):
+    modality = sit(tmp_path, [{"prompt": "Which?", **CITY}])
+    described = modality.describe(modality.suite.cases[0])
+    assert (described["answer"], described["choices"]) == (("Tokyo",), ("Osaka", "Kyoto"))
+    assert grade_reply(tmp_path, CITY, "I would say it is **Kyoto**.").fields["stated_answer"] == "Kyoto"
+    assert grade_reply(tmp_path, DISKS, "So 1,250 in 6 shelves.").fields["stated_answer"] == "1,250"
+
+
+def test_choices_without_an_answer_are_refused(tmp_path):
+    with pytest.raises(InputError, match='"choices" but no "answer"'):
+        sit(tmp_path, [{"prompt": "Which?", "choices": ["A"], "expected_contains": "A"}])
+
+
+CALL = {"tool_calls": [{"name": "stop", "arguments": {"vmid": 7}}]}
+
+
+@pytest.mark.parametrize(
+    ("case", "reply", "kind"),
+    [
+        (LETTER, "ZFS", "format"),
+        (LETTER, "B", None),
+        (LETTER, "B or C", None),
+        (CITY, "Nagoya", None),
+        (CITY, " ", "format"),
+        (CITY, chat_reply("", "length"), "truncated"),
+        (CITY | {"tool_calls": []}, chat_reply(None, calls=[("look", "{}")]), None),
+        (DISKS, "Quite a few.", "format"),
+        (DISKS, "83", None),
+        (DISKS | {"forbidden_contains": "few"}, "Quite a few.", None),
+        ({"json_schema": {"type": "object"}}, "{'a': 1}", "format"),
+        ({"json_schema": {"type": "object"}}, "[1]", None),
+        ({"exact_match": "Lima"}, "It is **Lima**.", "format"),
+        ({"exact_match": "Lima"}, "It is not Lima.", None),
+        ({"regex_match": "^Answer: C$"}, "**Answer:** C", "format"),
+        ({"regex_match": "^Answer: C$"}, "**Answer:** B", None),
+        (CALL, chat_reply(None, calls=[("stop", '{"vmid": 7')]), "format"),
+        (CALL, "stop(vmid=7)", "format"),
+        (CALL, "I cannot stop it.", None),
+        (CALL, chat_reply(None, calls=[("stop", '{"vmid": 8}')]), None),
+    ],
+)
+def test_a_badly_formatted_answer_is_told_from_a_wrong_one(tmp_path, case, reply, kind):
+    grade = grade_reply(tmp_path, case, reply)
+    assert (grade.passed, grade.limit and grade.limit.kind) == (False, kind)
+
+
+PIECES = [
+    *("Tokyo", "Osaka", "Kyoto", "A", "C", "12", "-3.5", "1/2", "three", " or ", " not ", " is ", "So ", "maybe "),
+    *("Answer: ", "The answer is ", "\\boxed{", "}", '{"answer": "', '"', "**", "_", "(", ")", "=", ". ", ", ", "?"),
+    *("\n", "\n\n", " ", "Sure! ", "Let me know", "\x03", "\u200b", "<answer>", "</answer>", "\\frac", "\\ud800"),
+]
+replies = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=14).map("".join)
+
+
+@quick
+@given(replies)
+def test_what_is_found_does_not_depend_on_what_is_expected(reply):
+    cities = ["Tokyo", "Osaka", "Kyoto"]
+    for cases in (
+        [{"answer": city, "choices": cities} for city in cities],
+        [{"answer": letter, "choices": list("ABC")} for letter in "ABC"],
+        [{"expected_number": number} for number in (12, -3.5, 3, 0.5)],
+    ):
+        findings = [find(case, reply) for case in cases]
+        assert len({finding.fields.get("stated_answer") for finding in findings}) == 1
+        assert sum(finding.passed for finding in findings) <= 1
+    shown = {find({"answer": city}, reply).fields.get("stated_answer", "") for city in cities}
+    assert len({text.removesuffix(" (hedged)") for text in shown}) == 1
+
+
+@quick
+@given(replies, st.sampled_from(["Answer: {}", "The answer is **{}**.", "\\boxed{{{}}}"]), st.integers(-(10**9), 10**9))
+def test_a_closing_mark_outranks_whatever_came_before(working, mark, number):
+    working = working.replace('{"answer": "', "").replace("\\boxed{", "").replace("<answer>", "")
+    assert find({"expected_number": number}, f"{working}\nDone.\n\n{mark.format(f'{number:,}')}").passed
+    assert find(CITY, f"{working}\nDone.\n\n{mark.format('Tokyo')}").passed
+
+
+TYPOGRAPHY = [("'", "\u2019"), (" ", "\u00a0"), ("-", "\u2011"), ("o", "\uff4f"), ("2", "\uff12"), ("k", "k\u200b")]
+SENTENCES = ["It's Tokyo.", "It isn't Tokyo.", "Osaka or Tokyo", "So -12 are left.", "It is read-only.", "We can't."]
+
+
+@quick
+@given(st.lists(st.sampled_from(SENTENCES), min_size=1, max_size=3).map(" ".join), st.sets(st.sampled_from(TYPOGRAPHY)))
+def test_typographic_forms_decide_no_verdict(reply, changes):
+    fancy = reply.translate(str.maketrans(dict(changes)))
+    assert character_errors(reply, fancy, True)[0] == 0
+    for case in (CITY, {"expected_number": -12}, {"expected_contains": ["can't", "read-only"]}):
+        assert find(case, fancy).passed == find(case, reply).passed
+
+
+@pytest.mark.parametrize(
+    "piece", ["1, ", "(a", "_я", "\\boxed{", "Answer: ", "A. / ", "if you ", " ", "9", '"answer":"']
+)
+def test_time_grows_in_step_with_the_reply(piece):
+    started = time.process_time()
+    for case in (LETTER, LIMA, DISKS, {"expected_contains": ["9%", "aa"]}):
+        find(case, f"x {piece * (30_000 // len(piece))} x")
+    assert time.process_time() - started < 3
