@@ -9,7 +9,7 @@ from typing import Any
 
 from agent_runner.deadline import SECONDS_PER_UNSEEN_TOKEN, WAIT_S, Deadline, waited_in_full
 from agent_runner.http.body import limit_field
-from agent_runner.http.client import Client, Listener
+from agent_runner.http.client import Client, StreamListener
 from agent_runner.http.outcome import classify
 from agent_runner.protocol import RETRIED, BatchSettings, EndpointSettings, Job, JobRecord
 from agent_runner.secrets import Secrets
@@ -31,7 +31,7 @@ class Context:
         self._client = Client(self.endpoint, folder, self.mask)
         self._paused_until = 0.0
 
-    def request(self, job: Job, listener: Listener | None = None) -> JobRecord:
+    def request(self, job: Job, listener: StreamListener | None = None) -> JobRecord:
         """Make one call, changing the request where the model or the server needs that. `listener` hears a stream."""
         record = None if self.endpoint.get("reasons") else self.send(job, listener)
         if record is not None and "fault" not in record and not _was_cut_off(record.get("body")):
@@ -41,7 +41,7 @@ class Context:
 
         return Adjuster(self, listener).finish(job, record)
 
-    def send(self, job: Job, listener: Listener | None = None) -> JobRecord:
+    def send(self, job: Job, listener: StreamListener | None = None) -> JobRecord:
         """Send a request as it is, with retries. The record is the last try's."""
         retries, began = 0, time.monotonic()
         while True:
@@ -50,6 +50,8 @@ class Context:
             record["retries"] = retries
             fault = classify(record, job, self.endpoint)
             if fault is None:
+                if "artifact" in record:
+                    record.pop("body", None)  # It was read only to look for an error.
                 return record
             record["fault"] = {"kind": fault.kind, "message": self.mask.in_message(fault.message)[:_MOST_MESSAGE_CHARS]}
             pause = retry_after(record.get("headers", {}))
@@ -79,7 +81,7 @@ class Context:
         unseen = limit if limit and not fields.get("stream") else 0
         return Deadline(timeout or WAIT_S + unseen * SECONDS_PER_UNSEEN_TOKEN, job.get("answer_s", timeout), limit)
 
-    def _may_retry(self, kind: str, listener: Listener | None) -> bool:
+    def _may_retry(self, kind: str, listener: StreamListener | None) -> bool:
         return kind in RETRIED and not waited_in_full(kind, self.timeout) and not (listener and listener.has_heard)
 
     def _sleep_until(self, moment: float) -> None:

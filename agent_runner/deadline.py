@@ -19,8 +19,8 @@ TAIL = 2000
 class Deadline:
     """The clock of one reply. Silence for `wait_s` is an outage. Answering for longer than `answer_s` is a failure.
 
-    Answering starts with the first output. The longest pause after that does not count either: a command may print
-    a banner and only then join the server's queue.
+    Answering starts with the first output. A pause after that counts as a second at most: a command may print a
+    banner, or the result of one call, and then join the server's queue.
     """
 
     def __init__(self, wait_s: float, answer_s: float | None = None, token_limit: int | None = None) -> None:
@@ -30,22 +30,26 @@ class Deadline:
         """When the other side last showed that it was working on this reply."""
         self._silent_since = time.perf_counter()
         self._first: float | None = None
-        self._longest_pause = 0.0
+        self._answering_s = 0.0
+        self._most_pause_s = min(1.0, wait_s / 4)
 
     def heard(self, now: float, tail: Callable[[], str]) -> None:
         """Output has come. `tail` gives the last of it. Sets `fault` if the answer must stop here."""
         if self._first is None:
             self._first = now
         else:
-            self._longest_pause = max(self._longest_pause, now - self.alive_at)
+            self._answering_s += min(now - self.alive_at, self._most_pause_s)
         self.alive_at = self._silent_since = now
-        answering = now - self._first - self._longest_pause
-        if self.answer_s is not None and answering > self.answer_s:
+        if self.answer_s is not None and self._answering_s > self.answer_s:
             self.fault = "deadline", f"still answering after {self.answer_s:g} s"
-        elif self.token_limit is None and answering > REPEATING_S and _only_repeats(tail()[-TAIL:]):
-            self.fault = "loop", f"the answer only repeats itself after {REPEATING_S:g} s"
-        elif self.token_limit is None and self.answer_s is None and answering > UNLIMITED_ANSWER_S:
-            self.fault = "silence", f"no end to the answer after {UNLIMITED_ANSWER_S:g} s; set max_tokens or --timeout"
+        elif self.token_limit is None and now - self._first > REPEATING_S:
+            if _only_repeats(tail()[-TAIL:]):
+                self.fault = "loop", f"the answer only repeats itself after {REPEATING_S:g} s"
+            elif self.answer_s is None and now - self._first > UNLIMITED_ANSWER_S:
+                self.fault = (
+                    "silence",
+                    f"no end to the answer after {UNLIMITED_ANSWER_S:g} s; set max_tokens or --timeout",
+                )
 
     def queue_moved(self, at: float) -> None:
         """A request that was sent earlier made progress, so one that has not begun may be waiting its turn."""

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from agent_runner.http.body import limit_field
-from agent_runner.http.client import Listener
+from agent_runner.http.client import StreamListener
 from agent_runner.http.message import answer_text, has_reasoned
 from agent_runner.http.outcome import limit_complaint
 from agent_runner.protocol import Job, JobRecord
@@ -22,7 +22,7 @@ _WORD = re.compile(r"\w+(?:['’]\w+)*")
 class Adjuster:
     """Sees one call through. None of these further requests counts as a retry, and only the last is recorded."""
 
-    def __init__(self, context: Context, listener: Listener | None) -> None:
+    def __init__(self, context: Context, listener: StreamListener | None) -> None:
         self._context, self._listener = context, listener
         self._dropped: list[str] = []
 

@@ -28,7 +28,7 @@ _KEPT_HEADERS = frozenset(
 )
 
 
-class Listener(Protocol):
+class StreamListener(Protocol):
     """Gets a stream's bytes as they come. Once it has heard any, the request is not tried again."""
 
     has_heard: bool
@@ -51,7 +51,7 @@ class Client:
         self._watchdog = Watchdog()
         self._threads = threading.local()
 
-    def exchange(self, job: Job, deadline: Deadline, listener: Listener | None = None) -> JobRecord:
+    def exchange(self, job: Job, deadline: Deadline, listener: StreamListener | None = None) -> JobRecord:
         record: JobRecord = {"started": round(time.time(), 3)}
         body, headers = build_body(job, self._folder)
         connection, target = self._address(job, headers)
@@ -154,7 +154,7 @@ class Client:
 
 
 def _read_stream(
-    response: http.client.HTTPResponse, stream: Stream, deadline: Deadline, listener: Listener | None
+    response: http.client.HTTPResponse, stream: Stream, deadline: Deadline, listener: StreamListener | None
 ) -> float:
     """Read the events into `stream`, and give the moment at which the answer ended."""
     ended = None

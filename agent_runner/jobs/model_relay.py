@@ -83,7 +83,7 @@ def outage_in(turns: list[dict[str, Any]], exit_code: int | None) -> dict[str, s
 
 
 class _Handler(BaseHTTPRequestHandler):
-    """One request of the agent's. It is the `Listener` that passes a stream on."""
+    """One request of the agent's. It is the `StreamListener` that passes a stream on."""
 
     server: Any
     has_heard = False

@@ -139,11 +139,11 @@ class _Actions:
 
         def watch() -> None:
             """Time spent waiting for the endpoint is not the agent's, so its deadline moves."""
-            while not finished.is_set() and time.monotonic() < ends + relay.waited_s():
+            while not finished.is_set():
+                if is_late.is_set() or time.monotonic() > ends + relay.waited_s():
+                    is_late.set()
+                    processes.kill()
                 time.sleep(0.05)
-            if not finished.is_set():
-                is_late.set()
-                processes.kill()
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()

@@ -90,7 +90,7 @@ def test_a_command_gets_the_key_and_no_file_does(host):
         ("echo banner; sleep 9", "silence"),
         ("exec >&- 2>&-; sleep 9", "silence"),
         ("while :; do echo a; sleep 0.05; done", "deadline"),
-        ("echo banner; sleep 0.7; for n in 1 2 3 4 5; do echo a; sleep 0.1; done", None),
+        ("echo banner; for call in 1 2 3; do sleep 0.6; echo answer; done", None),
         ("sleep 9 &", None),
     ],
 )

@@ -17,6 +17,7 @@ def main():
     parser.add_argument("--key")
     parser.add_argument("--default", default="OK")
     parser.add_argument("--delay", type=float, default=0)
+    parser.add_argument("--limits", action="store_true", help="cut answers off at max_tokens")
     parser.add_argument("command", nargs="*", help="run this with FLEET_ENDPOINT set")
     options = vars(parser.parse_args())
     suites, command = options.pop("suite"), options.pop("command")
