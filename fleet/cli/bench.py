@@ -1,17 +1,19 @@
 """`fleet bench`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, plain, print_json
+from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, Timeout, User, plain, print_json
 
 if TYPE_CHECKING:
     from fleet.engine.options import BenchOptions
-    from fleet.engine.plan import Outline
+    from fleet.engine.outline import Outline
     from fleet.hosts.ansible import Ansible
+    from fleet.results.config import TaskAgent
 
 
 def _option(metavar: str, text: str) -> Any:
@@ -32,9 +34,12 @@ def command(
     model: Annotated[
         list[str] | None, _option("NAME", "Overrides the inventory; repeat it to run each on each agent.")
     ] = None,
+    param: Annotated[
+        list[str] | None, _option("NAME=VALUE", "A request parameter, such as temperature=0.7; may repeat.")
+    ] = None,
     repeats: Annotated[int, _option("K", "Attempts at each case.")] = 1,
     max_retries: Annotated[int, _option("N", "Further tries after a transport fault, 429 or 5xx.")] = 1,
-    timeout: Annotated[float | None, _option("S", "Deadline for one whole request.")] = None,
+    timeout: Timeout = None,
     concurrency: Annotated[
         int | None, _option("N", "Requests in flight over the fleet. Default: one per agent.")
     ] = None,
@@ -60,6 +65,8 @@ def command(
     historical_metrics_file: Annotated[
         Path | None, _option("PATH", "Earlier retrieval metrics, to show deltas.")
     ] = None,
+    before: Annotated[Path | None, _option("PLAYBOOK", "An Ansible playbook to run on the hosts first.")] = None,
+    after: Annotated[Path | None, _option("PLAYBOOK", "An Ansible playbook to run on them at the end.")] = None,
     user: User = None,
     private_key: PrivateKey = None,
     out: Out = Path("results"),
@@ -83,6 +90,7 @@ def command(
 
     # Ansible takes longer to load than all the rest, so it is started before the rest is even imported.
     with Ansible(default_inventory(inventory), hosts, user, private_key) as ansible:
+        from fleet.agents.profile import parse_param_options
         from fleet.engine.arguments import options_from
 
         options = options_from(
@@ -99,6 +107,9 @@ def command(
             out=out,
             label=label,
             historical_metrics_file=historical_metrics_file,
+            params=parse_param_options(param or ()),
+            before=before,
+            after=after,
             repeats=repeats,
             max_retries=max_retries,
             timeout=timeout,
@@ -106,7 +117,7 @@ def command(
             mix_models=mix_models,
             shard=shard,
             stream=not no_stream,
-            agent=agent,
+            agent=cast("TaskAgent", agent),
             max_steps=max_steps,
             max_task_tokens=max_task_tokens,
             judge_model=judge_model,
@@ -116,6 +127,7 @@ def command(
             embedding_dim=embedding_dim,
             index_time_s=index_time_s,
         )
+        options = replace(options, needs_quality=fail_under is not None)
         if dry_run:
             from fleet.engine.bench import dry_run as outline
 

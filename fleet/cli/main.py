@@ -93,7 +93,7 @@ def main() -> None:
         os._exit(141)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        _leave(f"{where}{error.strerror or error}. Mend that and run the command again.", 3)
+        _leave(f"{where}{error.strerror or error}. Fix that and run the command again.", 3)
     finally:
         gc.freeze()  # Nor need they be walked on the way out.
         for number in ending:  # Nothing is left to save, and Python's last steps would answer with a traceback.

@@ -20,6 +20,10 @@ InventoryPath = Annotated[
 User = Annotated[str | None, typer.Option(metavar="NAME", help="The SSH user. Default: the inventory's, then root.")]
 PrivateKey = Annotated[Path | None, typer.Option(metavar="PATH", help="The SSH key. Default: your SSH configuration.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A result file, run folder, `latest[:SUITE]` or label.")]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="S", help="The most that a model may take from its first token. Default: no limit."),
+]
 EndpointAgain = Annotated[
     str | None, typer.Option(metavar="URL", help="Only for a URL that holds credentials, which are not stored.")
 ]

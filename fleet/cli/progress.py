@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fleet.cli.output import console, plain, say
-from fleet.engine.options import Listener, Message, Progress
+from fleet.core import Event, Listener, Message, Progress
 
 _LINE_EVERY_S = 10
 _MOST_BARS = 12
@@ -25,7 +25,7 @@ class _Lines:
     def __init__(self) -> None:
         self._shown: dict[tuple[str, str], tuple[float, Progress]] = {}
 
-    def __call__(self, event: Message | Progress) -> None:
+    def __call__(self, event: Event) -> None:
         if isinstance(event, Message):
             say(event.text)
             return
@@ -33,7 +33,7 @@ class _Lines:
         then, shown = self._shown.setdefault((event.run, event.agent), (now, event))
         if (event.answered == event.total != shown.answered or now - then >= _LINE_EVERY_S) and event != shown:
             self._shown[event.run, event.agent] = (now, event)
-            say(f"{event.run}  {event.agent}: {event.answered}/{event.total} answered, {event.passed} passed so far")
+            say(f"{event.run}  {event.agent}: {event.answered}/{event.total} answered, {_score(event)} so far")
 
 
 @contextmanager
@@ -53,7 +53,7 @@ def _bars() -> Iterator[Listener]:
         grid = Table.grid(padding=(0, 2))
         for one in shown:
             bar = ProgressBar(max(one.total, 1), one.answered, width=20)
-            grid.add_row(plain(one.run), plain(one.agent), bar, f"{one.answered}/{one.total}", f"{one.passed} passed")
+            grid.add_row(plain(one.run), plain(one.agent), bar, f"{one.answered}/{one.total}", _score(one))
         if len(shown) < len(known):
             rest = f"{sum(one.answered for one in known)}/{sum(one.total for one in known)}"
             grid.add_row("", f"all {len(known)}", "", rest, f"{sum(one.passed for one in known)} passed")
@@ -61,13 +61,17 @@ def _bars() -> Iterator[Listener]:
 
     with Live(console=console(stderr=True), get_renderable=picture, transient=True, redirect_stdout=False) as live:
 
-        def listen(event: Message | Progress) -> None:
+        def listen(event: Event) -> None:
             if isinstance(event, Message):
                 live.console.print(plain(event.text), soft_wrap=True)
             else:
                 latest[event.run, event.agent] = event
 
         yield listen
+
+
+def _score(progress: Progress) -> str:
+    return f"{progress.passed} {'passed' if progress.measures == 'quality' else 'valid'}"
 
 
 def _interest(one: Progress) -> tuple[bool, bool]:

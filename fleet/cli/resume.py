@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from fleet.cli.output import EndpointAgain, Json, Out
+from fleet.cli.output import EndpointAgain, Json, Out, Timeout
 
 
 def command(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="A result file, run folder, `latest` or label.")],
     out: Out = Path("results"),
     endpoint: EndpointAgain = None,
+    timeout: Timeout = None,
     json: Json = False,
 ) -> None:
     """Finish a run that was interrupted or met an outage. No graded answer is asked for again.
@@ -26,6 +27,7 @@ def command(
     from fleet.engine.resume import resume
     from fleet.results.stored import locate_all
 
+    folders = dict.fromkeys(folder for run in runs for folder in locate_all(run, out))
     with watching() as listen:
-        finished = [resume(folder, out, endpoint, listen) for run in runs for folder in locate_all(run, out)]
+        finished = [resume(folder, out, endpoint, listen, timeout) for folder in folders]
     raise typer.Exit(show_runs(finished, json))

@@ -1,1 +1,1 @@
-"""Plans, turns, waves and resume."""
+"""Running suites on agents. Start at `engine.py`; docs/architecture.md explains the threads."""

@@ -1,31 +1,26 @@
-"""New runs: plan, check, write the run folders, and conduct."""
+"""`fleet bench`: plan, check, create the runs, and hand them to the engine."""
 
-import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from datetime import datetime
-from functools import partial
-from pathlib import Path
-from typing import Any
+import importlib
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from fleet import __version__
-from fleet.engine.book import Book, new_identity, write_config
-from fleet.engine.conduct import Part, conduct, sit
-from fleet.engine.ledger import Claim, claim
-from fleet.engine.locks import hold
-from fleet.engine.needs import Needs
-from fleet.engine.options import Arm, BenchOptions, Listener, unheard
-from fleet.engine.plan import Outline, Plan, PlannedRun, make_plan, outline, pin
-from fleet.engine.readiness import Readiness
-from fleet.engine.session import open_site, start_ansible
-from fleet.engine.site import Site
+from fleet.cluster.api.credentials import is_configured
+from fleet.core import Listener, ignore_event
+from fleet.engine.engine import start_engine
+from fleet.engine.options import Arm, BenchOptions, check_label
+from fleet.engine.outline import Outline, outline
+from fleet.engine.plan import AgentPlan, BenchPlan, RunPlan, plan_bench, with_absolute_paths
+from fleet.engine.session import start_ansible
+from fleet.engine.store import RunStore, new_run_id, timestamp_now
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible
+from fleet.modalities import load_suite
+from fleet.report.html import template
 from fleet.results.config import Overrides, RunConfig
 from fleet.results.stored import Run
-from fleet.results.writing import new_run_folder
-from fleet.suite.freeze import freeze
-from fleet.suite.model import Suite
+from fleet.sandbox.providers import providers_for
 from fleet.wire.endpoint import parse_endpoint
 
 
@@ -35,72 +30,68 @@ def bench(
     on_event: Listener | None = None,
     ansible: Ansible | None = None,
 ) -> list[Run]:
-    """Run each suite on each agent: one run for each suite, or with `arms` for each arm and suite, arm by arm.
+    """Run each suite on each agent. Returns one run for each suite, or with `arms` each arm's runs in turn.
 
+    `ansible` is one that the caller has already started for `options.selection`.
     Raises `InputError` before any case is sent, or `Interrupted`. An outage gives an incomplete run.
-    `ansible` is a session that the caller has already started for `options.selection`.
     """
-    with _planned(options, arms, ansible) as (session, plan), ExitStack() as stack:
-        planned = [run for group in plan.groups for run in group]
-        all_needs = [needs for run in planned for needs in run.needs]
-        site = stack.enter_context(open_site(session, plan.selection, plan.hosts, all_needs, on_event or unheard))
-        identities = [new_identity() for _ in planned]
-        claims = [stack.enter_context(claim(identity["run_id"])) for identity in identities]
-        ready = Readiness(site, options.settings, identities[0]["run_id"])
-        folders: list[Path] = []
-        try:
-            claims[0].expect(site)
-            checked = iter(ready.check(all_needs))
-            parts = []
-            for run, identity, held in zip(planned, identities, claims, strict=True):
-                needs = [next(checked) for _ in run.needs]
-                config = _configure(plan, run, needs, options, {**identity, "command_id": identities[0]["run_id"]})
-                folders.append(new_run_folder(run.arm.out, run.suite.path, datetime.fromisoformat(config.timestamp)))
-                book = _open(stack, site, folders[-1], config, run.suite, held)
-                parts.append(Part(book, held, {one.member.agent.name: one for one in needs}))
-        except BaseException:
-            site.stop.set()
-            for folder in folders:  # No case has been sent, so they hold nothing.
-                shutil.rmtree(folder, ignore_errors=True)
-            reports = site.clean(ready.run_id, even_uncollected=True)
-            site.close()
-            for held in claims:
-                held.settle(reports if held is claims[0] else (), site.sandboxes, site.untidy_sandboxes())
-            raise
-        width = len(plan.groups[0])
-        groups = [parts[start : start + width] for start in range(0, len(parts), width)]
-        runs = conduct(site, ready, groups, partial(sit, site, ready))
+    width = len(arms) if arms else 1
+    with _planned(options, arms, ansible) as (ansible, plan), ExitStack() as stack:
+        agents = [agent for run in plan.runs for agent in run.agents]
+        run_ids, listen = [new_run_id() for _ in plan.runs], on_event or ignore_event
+        engine = stack.enter_context(
+            start_engine(ansible, plan.selection, plan.hosts, agents, options.settings, run_ids, listen)
+        )
+        engine.record_use(run_ids[0], None)
+        checked = iter(engine.preflight.check(agents, run_ids[0]))
+        stores: dict[RunStore, Sequence[AgentPlan]] = {}
+        with ExitStack() as on_failure:
+            for run_id, run in zip(run_ids, plan.runs, strict=True):
+                run = replace(run, agents=[next(checked) for _ in run.agents])
+                config = _configure(plan, run, options, run_id, command_id=run_ids[0])
+                store = stack.enter_context(RunStore.create(run.arm.out, config, run.suite, ansible.scratch))
+                on_failure.callback(store.discard)
+                stores[store] = run.agents
+            on_failure.pop_all()
+        ordered = list(stores)
+        runs = engine.run([ordered[at : at + width] for at in range(0, len(ordered), width)], stores.__getitem__)
     return [run for arm in range(width) for run in runs[arm::width]]
 
 
 def dry_run(options: BenchOptions, ansible: Ansible | None = None) -> Outline:
-    with _planned(options, None, ansible) as (session, plan):
-        return outline(session, plan, options)
+    with _planned(options, None, ansible) as (ansible, plan):
+        providers = providers_for(plan.selection, ansible.inventory(), plan.hosts, True, lambda text: None)
+        return outline(plan, options.settings, [name for provider in providers for name in provider.names()])
 
 
 @contextmanager
 def _planned(
     options: BenchOptions, arms: Sequence[Arm] | None, ansible: Ansible | None
-) -> Iterator[tuple[Ansible, Plan]]:
-    if options.label is not None and (options.label.split(":")[0] in ("", "latest") or "@" in options.label):
-        raise InputError("A label cannot be empty, hold `@`, or be `latest`, since those name other things.")
-    selection = pin(options.selection)
+) -> Iterator[tuple[Ansible, BenchPlan]]:
+    check_label(options.label)
+    if not options.suites:
+        raise InputError("Name a suite with --suite. `fleet suite list` shows the shipped ones.")
+    options = replace(options, selection=with_absolute_paths(options.selection))
+    arms = arms or [Arm("", options.out, {"fleet_params": dict(options.params)} if options.params else {})]
     with ExitStack() as stack:
-        session = ansible or stack.enter_context(start_ansible(selection))
-        yield session, make_plan(session, options, selection, arms or [Arm("", options.out)])
+        ansible = ansible or stack.enter_context(start_ansible(options.selection))
+        suites = [load_suite(name) for name in options.suites]
+        # Ansible is still reading the inventory, so loading these now takes no time from the run.
+        template()
+        if options.selection.vmids and is_configured():
+            importlib.import_module("fleet.cluster.api.client")
+        yield ansible, plan_bench(options, suites, arms, ansible.inventory(), ansible.scratch)
 
 
-def _configure(
-    plan: Plan, run: PlannedRun, needs: Sequence[Needs], options: BenchOptions, identity: Mapping[str, str]
-) -> RunConfig:
+def _configure(plan: BenchPlan, run: RunPlan, options: BenchOptions, run_id: str, command_id: str) -> RunConfig:
     variables = dict(run.arm.variables)
     if variables.get("fleet_endpoint"):
         variables["fleet_endpoint"] = parse_endpoint(variables["fleet_endpoint"]).url
     endpoint = parse_endpoint(options.endpoint).url if options.endpoint else None
     return RunConfig(
-        run_id=identity["run_id"],
-        command_id=identity["command_id"],
-        timestamp=identity["timestamp"],
+        run_id=run_id,
+        command_id=command_id,
+        timestamp=timestamp_now(),
         fleet_version=__version__,
         label=run.arm.name or options.label,
         suite=run.suite.path.name,
@@ -109,13 +100,5 @@ def _configure(
         settings=options.settings,
         selection=plan.selection,
         overrides=Overrides(endpoint=endpoint, models=tuple(options.models), variables=variables),
-        agents=tuple(one.member.agent for one in needs),
+        agents=tuple(agent.agent for agent in run.agents),
     )
-
-
-def _open(stack: ExitStack, site: Site, folder: Path, config: RunConfig, suite: Suite[Any], held: Claim) -> Book:
-    stack.enter_context(hold(folder))
-    freeze(suite, folder / "suite")
-    write_config(folder, config)  # Last, since it is what makes the folder a run.
-    held.expect(site, folder)
-    return stack.enter_context(closing(Book(folder, config, suite, site.ansible.scratch)))

@@ -1,165 +1,95 @@
-"""Which hosts may still hold something of a run, and fetching and removing it once the run's controller is dead."""
+"""The ledger: for each run, the hosts and sandboxes that may still hold something of it.
+
+A run's controller keeps its entry locked. The kernel drops that lock however the controller ends, so an entry that can
+be locked belongs to a dead one.
+"""
 
 import shutil
-import threading
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import chain
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from fleet.engine.book import Book, open_book
-from fleet.engine.closing import seal, write_results
-from fleet.engine.locks import hold
-from fleet.engine.site import Site
-from fleet.engine.threads import each
-from fleet.errors import HostLost, InputError
-from fleet.files import state_dir, write_atomic
-from fleet.hosts.runner_client import RunnerClient, StoppedEarly
-from fleet.hosts.session_folder import remove_dead_sessions
+from fleet.errors import InputError
+from fleet.files import file_lock, state_dir, write_atomic
 from fleet.record import Record
-from fleet.results.cleanup import Cleanup, HostCleanup
-from fleet.results.journal import NOTE, Journal, host_folder
-from fleet.results.stored import CONFIG
-from fleet.sandbox.machine import Machine
+from fleet.results.cleanup import HostCleanup
 
 _ENTRY = "entry.json"
 
 
-class _Entry(Record):
-    folder: str | None
+class LedgerEntry(Record):
+    folder: str | None = None
     """The run folder. Until there is one no case has been sent, so there is nothing worth collecting."""
     hosts: dict[str, int | None]
+    """Each host's VMID, by name."""
     sandboxes: frozenset[int] = frozenset()
     """Those that may be dirty, or still leased."""
 
 
-class Claim:
-    """A run's entry in the ledger. Its lock tells others that the run's controller lives."""
+class RunLock:
+    """One run's entry, while this controller holds it."""
 
-    def __init__(self, place: Path) -> None:
-        self._place = place
-        path = place / _ENTRY
-        self.entry = _Entry.model_validate_json(path.read_bytes()) if path.exists() else _Entry(folder=None, hosts={})
-        self._inherited = set(self.entry.hosts)
-        self.abandoned = self.entry.sandboxes
-        """The sandboxes that an earlier controller left, and that nobody has looked into since."""
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / _ENTRY
+        stored = self._path.exists()
+        self.entry = LedgerEntry.model_validate_json(self._path.read_bytes()) if stored else LedgerEntry(hosts={})
+        self._inherited_hosts = set(self.entry.hosts)
+        self.abandoned_sandboxes = self.entry.sandboxes
+        """Those that an earlier controller left, and that nobody has looked into since."""
 
-    def expect(self, site: Site, folder: Path | None = None) -> None:
-        """The run is about to use the site's machines, and to change what is in `folder`."""
-        hosts, sandboxes = {**self.entry.hosts, **traceable(site)}, self.entry.sandboxes.union(site.sandboxes)
-        self._save(_Entry(folder=str(folder.absolute()) if folder else None, hosts=hosts, sandboxes=sandboxes))
+    def record_use(self, hosts: Mapping[str, int | None], sandboxes: Collection[int], folder: Path | None) -> None:
+        """Call this before the run uses these machines, or changes its `folder`."""
+        where = str(folder.absolute()) if folder else None
+        hosts = {**self.entry.hosts, **hosts}
+        self._save(LedgerEntry(folder=where, hosts=hosts, sandboxes=self.entry.sandboxes.union(sandboxes)))
 
-    def settle(self, reports: Sequence[HostCleanup], held: Collection[int], untidy: Collection[int] = ()) -> None:
-        """Keep what was not found clean, and what an earlier controller left unaccounted for.
+    def record_cleanup(
+        self, reports: Sequence[HostCleanup], sandboxes: Collection[int], dirty: Collection[int] = ()
+    ) -> None:
+        """Drop the hosts that were found clean or never used, and the session's `sandboxes` unless they are `dirty`."""
+        clean = {report.host: report.clean for report in reports}
+        hosts = {
+            host: vmid
+            for host, vmid in self.entry.hosts.items()
+            if not clean.get(host, host not in self._inherited_hosts)
+        }
+        left = self.entry.sandboxes.difference(sandboxes).union(dirty, self.abandoned_sandboxes)
+        self._save(LedgerEntry(folder=self.entry.folder if hosts or left else None, hosts=hosts, sandboxes=left))
 
-        `held` are the session's sandboxes, and `untidy` those of them that it leaves dirty or leased.
-        """
-        found = {report.host: report.clean for report in reports}
-        hosts = {h: vmid for h, vmid in self.entry.hosts.items() if not found.get(h, h not in self._inherited)}
-        sandboxes = self.entry.sandboxes.difference(held).union(untidy, self.abandoned)
-        self._save(_Entry(folder=self.entry.folder if hosts or sandboxes else None, hosts=hosts, sandboxes=sandboxes))
-
-    def _save(self, entry: _Entry) -> None:
-        write_atomic(self._place / _ENTRY, entry.model_dump_json())
+    def _save(self, entry: LedgerEntry) -> None:
+        write_atomic(self._path, entry.model_dump_json())
         self.entry = entry
 
 
 @contextmanager
-def claim(run_id: str) -> Iterator[Claim]:
-    place = state_dir() / "runs" / run_id
-    place.mkdir(parents=True, exist_ok=True)
-    with hold(place):
-        held = Claim(place)
-        try:
-            yield held
-        finally:
-            if not (held.entry.folder or held.entry.hosts or held.entry.sandboxes):
-                shutil.rmtree(place, ignore_errors=True)
-
-
-def traceable(site: Site) -> dict[str, int | None]:
-    """The hosts on which a run may leave something. A sandbox's next reset removes all."""
-    return {name: site.hosts[name].vmid for name in site.shells if not site.hosts[name].is_sandbox}
-
-
-def is_claimed(run_id: str) -> bool:
-    """Whether a controller is at work on the run, or has left something of it behind."""
-    return (state_dir() / "runs" / run_id / _ENTRY).exists()
-
-
-def salvage(runner: RunnerClient, journal: Journal | None, stop: threading.Event) -> None:
-    """Collect every batch in a runner's folder. One that is still at work is followed, unless `stop` is set."""
-    for batch in runner.handshake()["batches"]:
-        with suppress(StoppedEarly):
-            for reply in chain.from_iterable(runner.collect(batch, stop, journal.artifacts if journal else None)):
-                # Only attempts' keys hold a bar. A host cannot write the controller's notes.
-                if journal and "|" in reply.key and not reply.key.startswith(NOTE):
-                    journal.append(reply)
-
-
-def recover_sandboxes(site: Site, left: Claim, book: Book | None, stop: threading.Event) -> None:
-    """Collect what a run left in the site's sandboxes, and take over the duty to reset them."""
-
-    def collect(machine: Machine) -> None:
-        # What is in a sandbox can speak only for the agent that had it last.
-        lent = [(at, journal) for journal in journals for at in journal.notes(f"lent|{machine.name}")]
-        if book and lent:
-            with suppress(HostLost):
-                salvage(RunnerClient(machine, book.config.run_id), max(lent, key=lambda loan: loan[0])[1], stop)
-
-    # A trial is steered by its controller, so one that was cut short has nothing to give.
-    journals = list(book.journals.values()) if book and book.config.modality != "task" else []
-    if left.abandoned.intersection(site.sandboxes):
-        each(collect, site.as_found, site.stop)
-        site.owes_resets = True
-        left.abandoned -= set(site.sandboxes)
-
-
-def reap(site: Site) -> None:
-    """Collect and clean up after dead controllers, on the hosts that this session reaches."""
-    remove_dead_sessions()
-    for place in sorted((state_dir() / "runs").glob(f"*/{_ENTRY}")):
-        # Its controller lives, or its folder is damaged or full. Either way what is on the hosts must stay.
-        with suppress(InputError, OSError), claim(place.parent.name) as left:
-            entry = left.entry
-            hosts = [h for h, vmid in entry.hosts.items() if h in site.shells and site.hosts[h].vmid == vmid]
-            boxes = entry.sandboxes.intersection(site.sandboxes)
-            if hosts or boxes or not (entry.hosts or entry.sandboxes):
-                _reap_run(site, place.parent.name, left, hosts, boxes)
-
-
-def _reap_run(site: Site, run_id: str, left: Claim, hosts: list[str], boxes: Collection[int]) -> None:
-    now = threading.Event()
-    now.set()
-    folder = Path(left.entry.folder) if left.entry.folder else None
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other controllers off a run's folder, or off its entry in the ledger."""
     with ExitStack() as stack:
-        book = None
-        if folder and (folder / CONFIG).is_file():
-            book = stack.enter_context(open_book(folder, site.ansible.scratch))
-        elif folder:  # It was moved or removed. A journal is never destroyed unread, even so.
-            folder = state_dir() / "salvaged" / run_id
+        try:
+            stack.enter_context(file_lock(folder))
+        except BlockingIOError:
+            raise InputError(f"Another fleet is at work on {folder}. Wait for it, or stop it.") from None
+        yield
 
-        def collect(host: str) -> None:
-            journal = book.journals.get(host) if book else Journal(host_folder(folder, host)) if folder else None
-            try:
-                salvage(site.runner(run_id, host), journal, now)
-            except HostLost as error:
-                site.lose(host, str(error))
-            else:
-                reports.append(site.runner(run_id, host).clean())
-            finally:
-                if journal and not book:
-                    journal.close()
 
-        reports: list[HostCleanup] = []
-        each(collect, hosts, site.stop)
-        recover_sandboxes(site, left, book, now)
-        if hosts and not (reports or boxes):
-            return
-        if book:
-            write_results(book)
-            seal(book, Cleanup(hosts=tuple(reports)))
-    left.settle(reports, boxes)
-    if places := [*(report.host for report in reports), *(f"sandbox {vmid}" for vmid in boxes)]:
-        kept = f" What it had obtained is in {folder}." if folder else ""
-        site.say(f"Cleaned up after an earlier run on {', '.join(sorted(places))}.{kept}")
+@contextmanager
+def lock_run(run_id: str) -> Iterator[RunLock]:
+    """An entry that lists nothing is removed at the end."""
+    folder = _ledger() / run_id
+    folder.mkdir(parents=True, exist_ok=True)
+    with exclusive(folder):
+        lock = RunLock(folder)
+        try:
+            yield lock
+        finally:
+            if not (lock.entry.folder or lock.entry.hosts or lock.entry.sandboxes):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def listed_runs() -> list[str]:
+    """The ids of the runs that a controller is at work on, or has left something of."""
+    return sorted(path.parent.name for path in _ledger().glob(f"*/{_ENTRY}"))
+
+
+def _ledger() -> Path:
+    return state_dir() / "runs"

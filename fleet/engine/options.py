@@ -1,12 +1,17 @@
-"""What a caller asks of a run, and what it hears back while the run goes on."""
+"""What a caller asks of `bench`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from fleet.core import Listener, Message, Progress
+from fleet.core import ignore_event as unheard
+from fleet.errors import InputError
 from fleet.results.config import Selection, Settings
 from fleet.results.stored import RESULTS
+
+__all__ = ["Arm", "BenchOptions", "Listener", "Message", "Progress", "check_label", "unheard"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,10 @@ class BenchOptions:
     models: Sequence[str] = ()
     out: Path = RESULTS
     label: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    """Request parameters that override each agent's `fleet_params`."""
+    needs_quality: bool = False
+    """Refuse a suite whose content nothing would check, as `--fail-under` must."""
 
 
 @dataclass(frozen=True)
@@ -27,28 +36,9 @@ class Arm:
     name: str
     out: Path
     variables: Mapping[str, Any] = field(default_factory=dict)
-    """Laid over each host's `fleet_*` variables."""
+    """These override each host's `fleet_*` variables."""
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
-    text: str
-
-
-@dataclass(frozen=True, slots=True)
-class Progress:
-    """How far one agent has come in one run."""
-
-    run: str
-    agent: str
-    answered: int
-    total: int
-    passed: int
-
-
-Listener = Callable[[Message | Progress], None]
-"""Called from several threads."""
-
-
-def unheard(event: Message | Progress) -> None:
-    """The listener of a caller that gave none."""
+def check_label(label: str | None) -> None:
+    if label is not None and (label.split(":")[0] in ("", "latest") or "@" in label or "~" in label):
+        raise InputError("A label cannot be empty, hold `@` or `~`, or be `latest`, since those name other things.")

@@ -1,161 +1,223 @@
-"""What a bench will do, worked out without touching a host, an endpoint or a sandbox."""
+"""What a bench will do and what that needs, worked out without touching a host, an endpoint or a sandbox."""
 
-import importlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from fleet.cluster.api.credentials import is_configured
+from fleet.agents.drivers import driver_for, is_reference_run
+from fleet.agents.profile import profile_of, read_params
 from fleet.cluster.discovery import Host, find_hosts
-from fleet.engine.agents import Member, members_of
-from fleet.engine.book import MOST_ROWS
-from fleet.engine.needs import Needs, needs_of, share, turns
+from fleet.core import AgentDriver
 from fleet.engine.options import Arm, BenchOptions
-from fleet.engine.site import LOCAL_SANDBOXES, sandbox_vmids
+from fleet.engine.schedule import AgentState, Placement
 from fleet.errors import InputError
-from fleet.hosts.ansible import Ansible, default_inventory
-from fleet.modalities import load_suite
-from fleet.record import Record
-from fleet.report.html import template
-from fleet.results.config import Agent, Selection
+from fleet.hosts.ansible import default_inventory
+from fleet.hosts.inventory import Inventory
+from fleet.modalities import modality_for
+from fleet.modalities.quality import require_quality
+from fleet.results.config import Agent, Selection, Settings
+from fleet.suite.documents import read_text
 from fleet.suite.model import Suite
+from fleet.wire.endpoint import Endpoint
+from fleet.wire.reply import Reply
+from fleet.wire.requests import CodeRequest, HttpRequest, Language
+
+MAX_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
-class PlannedRun:
+class AgentPlan:
+    """What one agent needs in order to run one suite."""
+
+    driver: AgentDriver
+    endpoint: Endpoint | None
+    """With its credentials, which are never stored."""
+    modality: str
+    placement: Placement | None
+    """Where its cases run. None if it is only graded, and asked nothing."""
+    warm_up: HttpRequest | None = None
+    check_warm_up: Callable[[Reply], None] | None = None
+    graders: Sequence[HttpRequest] = ()
+    languages: frozenset[Language] = frozenset()
+    sandbox_probes: Mapping[str, CodeRequest] | None = None
+    grades_from_host: bool = False
+    """Whether grading may make requests, which go out from the agent's host."""
+
+    @property
+    def agent(self) -> Agent:
+        return self.driver.agent
+
+    @property
+    def needs_endpoint(self) -> bool:
+        return bool(self.warm_up or self.graders)
+
+    @property
+    def needs_host(self) -> bool:
+        return self.needs_endpoint or self.placement == "host" or self.grades_from_host
+
+    @property
+    def needs_sandbox(self) -> bool:
+        return bool(self.languages) or self.placement in ("sandbox", "sandbox per attempt")
+
+    @property
+    def loads(self) -> tuple[str | None, str | None]:
+        """The endpoint and the model that its cases put load on."""
+        if self.placement is None or not self.driver.uses_profile:
+            return None, None
+        return self.agent.profile.endpoint, self.driver.model
+
+    def state(self, **open_work: Any) -> AgentState:
+        return AgentState(self.agent.name, self.placement or "host", *self.loads, **open_work)
+
+    def with_model(self, model: str) -> Self:
+        return replace(self, driver=type(self.driver)(with_model(self.agent, model), self.driver.settings))
+
+
+@dataclass(frozen=True)
+class RunPlan:
     suite: Suite[Any]
     arm: Arm
-    needs: Sequence[Needs]
+    agents: Sequence[AgentPlan]
 
 
 @dataclass(frozen=True)
-class Plan:
+class BenchPlan:
     selection: Selection
     hosts: Sequence[Host]
-    groups: Sequence[Sequence[PlannedRun]]
-    """For each suite, a run for each arm."""
+    runs: Sequence[RunPlan]
+    """Suite by suite, and for each suite arm by arm."""
 
 
-class Step(Record):
-    what: str
-    agents: tuple[str, ...]
-    where: str
-
-
-class SuiteOutline(Record):
-    suite: str
-    modality: str
-    cases: int
-    rows: int
-    waves: tuple[Step, ...]
-
-
-class Outline(Record):
-    """A plan as `--dry-run` shows it."""
-
-    agents: tuple[Agent, ...]
-    problems: dict[str, str]
-    suites: tuple[SuiteOutline, ...]
-
-
-def pin(selection: Selection) -> Selection:
-    """With paths that mean the same from any folder, as a later resume needs."""
+def with_absolute_paths(selection: Selection) -> Selection:
+    """A later resume may be started from another folder."""
     inventory = default_inventory(Path(selection.inventory) if selection.inventory else None)
     key = selection.private_key and str(Path(selection.private_key).expanduser().absolute())
     return selection.model_copy(update={"inventory": inventory and str(inventory.absolute()), "private_key": key})
 
 
-def make_plan(ansible: Ansible, options: BenchOptions, selection: Selection, arms: Sequence[Arm]) -> Plan:
-    if not options.suites:
-        raise InputError("Name a suite with --suite. `fleet suite list` shows the shipped ones.")
-    settings = options.settings
-    suites = [load_suite(name) for name in options.suites]
-    _load_ahead(selection)
-    inventory = ansible.inventory()
-    named = (
-        selection.vmids
-        or selection.hosts
-        or selection.local
-        or any("agents" in h.groups for h in inventory.hosts.values())
-    )
-    if not named and settings.agent in ("oracle", "nop") and all(suite.modality == "task" for suite in suites):
+def with_model(agent: Agent, model: str) -> Agent:
+    return agent.model_copy(update={"profile": agent.profile.model_copy(update={"model": model})})
+
+
+def chosen_cases(suite: Suite[Any], settings: Settings) -> Suite[Any]:
+    if settings.cases is None:
+        return suite
+    wanted = set(settings.cases)
+    if unknown := wanted - {case.id for case in suite.cases}:
+        raise InputError(f"{suite.path.name} has no case {min(unknown)!r}.")
+    return replace(suite, cases=[case for case in suite.cases if case.id in wanted])
+
+
+def count_rows(suite: Suite[Any], settings: Settings, agents: int) -> int:
+    return len(chosen_cases(suite, settings).cases) * settings.repeats * (1 if settings.shard else agents)
+
+
+def plan_bench(
+    options: BenchOptions, suites: Sequence[Suite[Any]], arms: Sequence[Arm], inventory: Inventory, scratch: Path
+) -> BenchPlan:
+    settings, selection = options.settings, options.selection
+    named = selection.vmids or selection.hosts or selection.local
+    named = named or any("agents" in host.groups for host in inventory.hosts.values())
+    if not named and all(is_reference_run(settings, modality_for(suite).runs_trials) for suite in suites):
         selection = selection.model_copy(update={"local": 1})
     hosts = find_hosts(selection, inventory)
-    lent = {host.name for host in hosts if host.is_sandbox}
-    teams = [members_of(hosts, options.endpoint, options.models, arm.variables) for arm in arms]
-    for team in teams:
-        _refuse_unequal_shards(team, settings.shard)
-        for suite in suites:
-            rows = len(suite.cases) * settings.repeats * (1 if settings.shard else len(team))
-            if rows > MOST_ROWS:
-                raise InputError(f"{rows:,} rows are more than the {MOST_ROWS:,} that one run can hold. Split it up.")
-    groups = [
+    teams = [
         [
-            PlannedRun(suite, arm, [needs_of(m, suite, settings, ansible.scratch, m.agent.host in lent) for m in team])
-            for arm, team in zip(arms, teams, strict=True)
+            (host, agent, endpoint)
+            for host in hosts
+            for agent, endpoint in agents_on(host, options.endpoint, options.models, arm.variables)
         ]
-        for suite in suites
+        for arm in arms
     ]
-    return Plan(selection, hosts, groups)
+    runs = []
+    for suite in suites:
+        planner = AgentPlanner(suite, settings, scratch, options.needs_quality)
+        for arm, team in zip(arms, teams, strict=True):
+            if settings.shard:
+                _refuse_unequal_shards([agent for _, agent, _ in team])
+            if (rows := count_rows(suite, settings, len(team))) > MAX_ROWS:
+                raise InputError(f"{rows:,} rows are more than the {MAX_ROWS:,} that one run can hold. Split it up.")
+            plans = [planner.plan(*member) for member in team]
+            runs.append(RunPlan(suite, arm, plans))
+    return BenchPlan(selection, hosts, runs)
 
 
-def _load_ahead(selection: Selection) -> None:
-    """Ansible is still starting, so now is the time to load what will be needed later."""
-    if selection.vmids and is_configured():
-        importlib.import_module("fleet.cluster.api.client")
-    template()
+def agents_on(
+    host: Host, url: str | None, models: Sequence[str], overrides: Mapping[str, Any], is_stored: bool = False
+) -> Iterator[tuple[Agent, Endpoint | None]]:
+    """One agent for each of `models`, or else the one that the host's variables describe."""
+    chosen: list[str | None] = list(dict.fromkeys(models))
+    for model in chosen or [None]:
+        try:
+            params = {**read_params(host.vars.get("fleet_params")), **read_params(overrides.get("fleet_params"))}
+            variables = {**host.vars, **overrides, "fleet_params": params}
+            profile, endpoint = profile_of(variables, url, model, is_stored=is_stored)
+        except InputError as error:
+            raise InputError(f"{host.name}: {error}") from None
+        name = f"{host.name}/{model}" if len(chosen) > 1 else host.name
+        yield Agent(name=name, host=host.name, vmid=host.vmid, profile=profile), endpoint
 
 
-def _refuse_unequal_shards(team: Sequence[Member], shard: bool) -> None:
-    first = team[0].agent
-    for other in (member.agent for member in team if shard):
+class AgentPlanner:
+    """Plans agents for one suite."""
+
+    def __init__(self, suite: Suite[Any], settings: Settings, scratch: Path, needs_quality: bool = False) -> None:
+        self._suite = chosen_cases(suite, settings)
+        self._settings = settings
+        self._scratch = scratch
+        self._needs_quality = needs_quality
+        self._endpoints: dict[Endpoint, Endpoint] = {}
+
+    def plan(self, host: Host, agent: Agent, endpoint: Endpoint | None) -> AgentPlan:
+        """Raises `InputError` if the agent cannot run every case of the suite."""
+        suite = self._suite
+        try:
+            modality = modality_for(suite)(suite, agent.profile, self._settings, self._scratch)
+            driver = driver_for(agent, self._settings, modality.runs_trials)
+            if refusal := driver.refuses(request for case in suite.cases for request in modality.requests(case)):
+                raise InputError(f"it cannot run {suite.path.name}: {refusal}")
+            placement: Placement = "host" if host.is_sandbox else driver.placement
+            plan = AgentPlan(
+                driver,
+                endpoint and self._for_this_suite(endpoint),
+                modality.name,
+                "sandbox per attempt" if modality.runs_trials else placement,
+                driver.warm_up(modality),
+                modality.check_warm_up,
+                modality.graders(),
+                modality.languages(),
+                modality.sandbox_probes(),
+            )
+        except InputError as error:
+            raise InputError(f"{agent.name}: {error}") from None
+        if self._needs_quality:
+            require_quality(suite.path.name, modality.name, modality.measures())
+        if plan.needs_endpoint and endpoint is None:
+            raise InputError(
+                f"{agent.name} has no endpoint. Give --endpoint URL, or set fleet_endpoint in the inventory, "
+                "or FLEET_ENDPOINT."
+            )
+        return plan
+
+    def _for_this_suite(self, endpoint: Endpoint) -> Endpoint:
+        """What the suite itself spells out is not masked in answers, since a check may look for it."""
+        if endpoint not in self._endpoints:
+            self._endpoints[endpoint] = endpoint.with_public_text(self._suite_text())
+        return self._endpoints[endpoint]
+
+    def _suite_text(self) -> Iterator[str]:
+        if self._suite.path.is_file():
+            yield read_text(self._suite.path)
+        else:
+            yield from map(repr, self._suite.cases)
+
+
+def _refuse_unequal_shards(agents: Sequence[Agent]) -> None:
+    first = agents[0]
+    for other in agents:
         if differing := [name for name, value in first.profile if getattr(other.profile, name) != value]:
             raise InputError(
                 f"--shard needs identical agents, but {first.name} and {other.name} differ in {', '.join(differing)}. "
                 "Choose agents with one profile, or leave --shard out."
             )
-
-
-def outline(ansible: Ansible, plan: Plan, options: BenchOptions) -> Outline:
-    vmids = sandbox_vmids(ansible, plan.selection, plan.hosts)
-    boxes = [f"sandbox {vmid}" for vmid in vmids] or [f"bubblewrap-{n + 1}" for n in range(LOCAL_SANDBOXES)]
-    return Outline(
-        agents=tuple(needs.member.agent for needs in plan.groups[0][0].needs),
-        problems={host.name: host.problem for host in plan.hosts if host.problem},
-        suites=tuple(_outline_run(run, options, boxes) for group in plan.groups for run in group),
-    )
-
-
-def _outline_run(run: PlannedRun, options: BenchOptions, boxes: Sequence[str]) -> SuiteOutline:
-    settings, steps = options.settings, []
-
-    def in_waves(what: str, group: Sequence[Needs], size: int, where: str | None = None) -> None:
-        for start in range(0, len(group), size):
-            names = tuple(needs.member.agent.name for needs in group[start : start + size])
-            steps.append(
-                Step(what=what, agents=names, where=where or f"freshly reset {', '.join(boxes[: len(names)])}")
-            )
-
-    for turn in turns(run.needs, lambda needs: needs.turn, settings.mix_models):
-        at_once, each_has = share(settings.concurrency, len(turn))
-        models = ", ".join(dict.fromkeys(n.member.agent.profile.model or "the only model" for n in turn if n.warm_up))
-        asking = f"warm up and ask {models}" if models else "ask"
-        in_waves(
-            asking,
-            [n for n in turn if n.way in ("model", "live command")],
-            at_once,
-            f"their hosts, {each_has} at a time each",
-        )
-        in_waves(
-            "install and ask the command", [n for n in turn if n.way == "sandboxed command"], min(at_once, len(boxes))
-        )
-        in_waves("run trials", [n for n in turn if n.way == "trials"], len(turn), f"{', '.join(boxes)}, reset for each")
-    for grader in dict.fromkeys(request.model for needs in run.needs for request in needs.graders):
-        in_waves(f"grade with {grader}", run.needs, len(run.needs), "their hosts")
-    in_waves("run their code", [needs for needs in run.needs if needs.languages], len(boxes))
-    cases = len(run.suite.cases)
-    rows = cases * settings.repeats * (1 if settings.shard else len(run.needs))
-    return SuiteOutline(
-        suite=run.suite.path.name, modality=run.suite.modality, cases=cases, rows=rows, waves=tuple(steps)
-    )

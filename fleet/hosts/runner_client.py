@@ -1,16 +1,21 @@
-"""Driving the runner on one machine: push it, start batches, collect their journals, clean up."""
+"""The controller's side of the runner's protocol, for one machine: upload, start batches, collect, clean up.
+
+`agent_runner.protocol` describes the calls.
+"""
 
 import hashlib
 import json
+import logging
 import secrets
 import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import InitVar, dataclass, field
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -19,68 +24,98 @@ from agent_runner.secrets import redact
 from fleet.errors import HostLost
 from fleet.files import atomic
 from fleet.hosts.archive import boot_command, zipapp
-from fleet.hosts.connection import Connection
+from fleet.hosts.connection import Completed, Connection
 from fleet.results.cleanup import HostCleanup
 from fleet.wire.endpoint import Endpoint
 from fleet.wire.reply import Artifact, Reply
 
-_WAIT_S = 1.5
+log = logging.getLogger(__name__)
+
+_POLL_S = 1.5
 _RECONNECT_S = 30
-_MOST_LINE_BYTES = 32 * 1024 * 1024
-_MOST_ARTIFACT_BYTES = 256 * 1024 * 1024
+_UPLOAD_BYTES = MOST_BYTES // 2
+_MAX_LINE_BYTES = 32 * 1024 * 1024
+_MAX_ARTIFACT_BYTES = 256 * 1024 * 1024
 
 
 class StoppedEarly(HostLost):
-    """The host answers, but its batch ended before its plan did."""
+    """The machine answers, but its batch ended before its plan did."""
 
 
-@dataclass(frozen=True)
+class _Upload(NamedTuple):
+    name: str
+    offset: int
+    data: bytes
+    compressed: bool
+
+
+@dataclass
 class Batch:
-    jobs: Iterable[Mapping[str, Any]]
+    """Jobs for one detached run of the runner. They are encoded at once, so a batch can be handed to another thread."""
+
+    jobs: InitVar[Iterable[Mapping[str, Any]]]
     concurrency: int = 1
     timeout: float | None = None
     max_retries: int = 1
     endpoint: Endpoint | None = None
     secrets: Sequence[str] = ()
     files: Mapping[str, Path] = field(default_factory=dict)
-    """What the jobs need in the work folder, by name. Read once `jobs` has been walked."""
+    """What the jobs need in the work folder, by name."""
     probe: Mapping[str, Any] | None = None
-    """A job known to work. If it fails after a few outages in a row, the batch stops."""
+    """A job that is known to work. If it fails after a few outages in a row, the batch stops."""
+    shares_host: bool = False
+    """Whether other batches are about to start on the same machine, and must not wait for this one's replies."""
+    plan: list[tuple[int, bytes]] = field(init=False, repr=False)
+    """The jobs as lines of JSON, in compressed pieces, each with its offset."""
+
+    def __post_init__(self, jobs: Iterable[Mapping[str, Any]]) -> None:
+        self.plan, offset, text = [], 0, bytearray()
+        for job in jobs:
+            text += json.dumps(job, separators=(",", ":")).encode() + b"\n"
+            if len(text) >= _UPLOAD_BYTES:
+                self.plan.append((offset, zlib.compress(text, 1)))
+                offset, text = offset + len(text), bytearray()
+        self.plan.append((offset, zlib.compress(text, 1)))
 
 
 class RunnerClient:
-    def __init__(self, shell: Connection, run_id: str) -> None:
-        self.name = shell.name
-        self.folder = work_folder(run_id, shell.name)
-        self.visited = False
+    """Several threads may each run a batch through one client. Their calls take turns."""
+
+    def __init__(self, connection: Connection, run_id: str) -> None:
+        self.name = connection.name
+        self.folder = work_folder(run_id, connection.name)
+        self.used = False
         """Whether the work folder may exist."""
         self.uncollected: set[str] = set()
-        """Batches whose journals have not been followed to their end."""
-        self._shell = shell
+        """The batches whose journals have not been followed to their end."""
+        self._connection = connection
         self._lock = threading.RLock()
-        self._reached = False
-        self._pushed: set[str] = set()
-        self._parcels: list[tuple[str, int, bytes, bool]] = []
+        self._installed = False
+        self._uploaded: set[str] = set()
+        self._pending: list[_Upload] = []
         self._stop = threading.Event()
 
     def handshake(self) -> dict[str, Any]:
-        """Push the runner. The answer has the host's `python` version and the `batches` already in its folder."""
-        return self._visit({})[0]
+        """Upload the runner. The answer has the machine's `python` version, and the `batches` already in its folder."""
+        return self._call({})[0]
 
     def run(self, batch: Batch, stop: threading.Event | None = None, artifacts: Path | None = None) -> Iterator[Reply]:
-        """Run the jobs detached, and yield the replies as they come. Once `stop` is set, ends after the last in hand.
+        """Run the jobs, and yield the replies as they come. Once `stop` is set, what is in flight is dropped.
 
         Raises `HostLost`, or `StoppedEarly` after the last reply that there is.
         """
-        return chain.from_iterable(self.bursts(batch, stop, artifacts))
+        return chain.from_iterable(self.pages(batch, stop, artifacts))
 
-    def bursts(self, batch: Batch, stop: threading.Event | None, artifacts: Path | None) -> Iterator[list[Reply]]:
-        """As `run`, with the replies that came in one visit together."""
+    def pages(self, batch: Batch, stop: threading.Event | None, artifacts: Path | None) -> Iterator[list[Reply]]:
+        """As `run`, with the replies that came in one call together."""
         self._stop = stop or self._stop
         name = f"{time.time_ns():x}-{secrets.token_hex(2)}"
-        self._push_plan(f"{name}.plan", batch.jobs)
+        for offset, piece in batch.plan:
+            if self._stop.is_set():
+                return
+            self._upload(_Upload(f"{name}.plan", offset, piece, compressed=True))
         for file, path in batch.files.items():
-            self._push_file(file, path)
+            self._upload_file(file, path)
         if self._stop.is_set():
             return
         hidden = [*batch.secrets, *(batch.endpoint.secrets if batch.endpoint else ())]
@@ -93,8 +128,11 @@ class RunnerClient:
             "secrets": hidden,
             "probe": batch.probe,
         }
+        log.debug("%s: starting batch %s in %s", self.name, name, self.folder)
         try:
-            yield from self.collect(name, stop, artifacts, {"start": start})
+            yield from self.collect(
+                name, stop, artifacts, {"start": start, **({"wait": 0} if batch.shares_host else {})}
+            )
         except HostLost as error:
             raise type(error)(redact(str(error), hidden)) from None
 
@@ -103,7 +141,7 @@ class RunnerClient:
         batch: str,
         stop: threading.Event | None = None,
         artifacts: Path | None = None,
-        first: Mapping[str, Any] | None = None,
+        first_call: Mapping[str, Any] | None = None,
     ) -> Iterator[list[Reply]]:
         """Follow a batch's journal from its beginning until the batch has ended. A torn last line is dropped."""
         self._stop = stop or self._stop
@@ -111,20 +149,20 @@ class RunnerClient:
         offset, unfinished = 0, b""
         while True:
             stopping = self._stop.is_set()
-            visit = {**(first or {}), "batch": batch, "offset": offset, "wait": _WAIT_S, "stop": stopping}
-            answer, packed = self._visit(visit)
-            first = None
+            poll = {"batch": batch, "offset": offset, "wait": _POLL_S / len(self.uncollected), "stop": stopping}
+            answer, compressed = self._call({**poll, **(first_call or {})})
+            first_call = None
             try:
-                data = zlib.decompressobj().decompress(packed, MOST_BYTES)
+                data = zlib.decompressobj().decompress(compressed, MOST_BYTES)
                 offset += len(data)
                 *lines, unfinished = (unfinished + data).split(b"\n")
                 replies = [Reply.model_validate_json(line) for line in lines]
             except (zlib.error, ValidationError):
                 raise HostLost(f"{self.name} sent a journal that cannot be read") from None
-            if len(unfinished) > _MOST_LINE_BYTES:
-                raise HostLost(f"{self.name} sent a journal line of more than {_MOST_LINE_BYTES >> 20} MiB")
+            if len(unfinished) > _MAX_LINE_BYTES:
+                raise HostLost(f"{self.name} sent a journal line of more than {_MAX_LINE_BYTES >> 20} MiB")
             if artifacts:
-                self._fetch([reply.artifact for reply in replies if reply.artifact], artifacts)
+                self._download([reply.artifact for reply in replies if reply.artifact], artifacts)
             yield replies
             if not answer.get("more"):
                 self.uncollected.discard(batch)
@@ -132,121 +170,116 @@ class RunnerClient:
                     raise StoppedEarly(f"{self.name}: {answer['why']}")
                 return
 
+    def stop_batches(self) -> None:
+        """End every batch, if the machine can be reached. Their journals stay."""
+        with suppress(HostLost):
+            self._call({"stop": True})
+
     def clean(self) -> HostCleanup:
         """Remove the work folder and end what was started from it. Collect first: this destroys the journals."""
         try:
-            answer, _ = self._visit({"clean": True})
+            answer, _ = self._call({"clean": True})
             report = HostCleanup(host=self.name, clean=not answer["left"], **answer)
         except (HostLost, ValidationError, KeyError, TypeError) as error:
             return HostCleanup(host=self.name, clean=None, problem=str(error))
-        self._reached = self.visited = False
-        self._pushed.clear()
+        self._installed = self.used = False
+        self._uploaded.clear()
         return report
 
-    def _push_plan(self, name: str, jobs: Iterable[Mapping[str, Any]]) -> None:
-        offset, text = 0, bytearray()
-        for job in jobs:
-            text += json.dumps(job, separators=(",", ":")).encode() + b"\n"
-            if len(text) >= MOST_BYTES // 2:
-                self._post(name, offset, zlib.compress(text, 1), packed=True)
-                offset, text = offset + len(text), bytearray()
-                if self._stop.is_set():
-                    return
-        self._post(name, offset, zlib.compress(text, 1), packed=True)
+    def _upload_file(self, name: str, path: Path) -> None:
+        with self._lock:  # Or another batch could start while only a part of the file is there.
+            if name in self._uploaded:
+                return
+            with path.open("rb") as file:
+                for offset in range(0, path.stat().st_size or 1, _UPLOAD_BYTES):
+                    if self._stop.is_set():
+                        return
+                    self._upload(_Upload(name, offset, file.read(_UPLOAD_BYTES), compressed=False))
+            self._uploaded.add(name)
 
-    def _push_file(self, name: str, path: Path) -> None:
-        if name in self._pushed:
-            return
-        with path.open("rb") as file:
-            for offset in range(0, path.stat().st_size or 1, MOST_BYTES // 2):
-                if self._stop.is_set():
-                    return
-                self._post(name, offset, file.read(MOST_BYTES // 2), packed=False)
-        self._pushed.add(name)
-
-    def _post(self, name: str, offset: int, data: bytes, packed: bool) -> None:
-        """Small things travel with the next visit."""
+    def _upload(self, upload: _Upload) -> None:
+        """Small uploads travel with the next call."""
         with self._lock:
-            self._parcels.append((name, offset, data, packed))
-            if sum(len(parcel[2]) for parcel in self._parcels) >= MOST_BYTES // 2:
-                self._visit({})
+            self._pending.append(upload)
+            if sum(len(pending.data) for pending in self._pending) >= _UPLOAD_BYTES:
+                self._call({})
 
-    def _fetch(self, wanted: Sequence[Artifact], folder: Path) -> None:
-        missing = {a.sha256: a.bytes for a in wanted if not (folder / a.sha256).exists()}
-        if any(size > _MOST_ARTIFACT_BYTES for size in missing.values()):
-            raise HostLost(f"{self.name} offered a file of more than {_MOST_ARTIFACT_BYTES >> 20} MiB")
-        pieces = self._pieces(
-            [(n, at, min(MOST_BYTES, size - at)) for n, size in missing.items() for at in _cuts(size)]
-        )
+    def _download(self, wanted: Sequence[Artifact], folder: Path) -> None:
+        missing = {one.sha256: one.bytes for one in wanted if not (folder / one.sha256).exists()}
+        if any(size > _MAX_ARTIFACT_BYTES for size in missing.values()):
+            raise HostLost(f"{self.name} offered a file of more than {_MAX_ARTIFACT_BYTES >> 20} MiB")
+        spans = [(name, at, min(MOST_BYTES, size - at)) for name, size in missing.items() for at in _offsets(size)]
+        pieces = self._read(spans)
         for name, size in missing.items():
             with atomic(folder / name) as file:
                 digest = hashlib.sha256()
-                for _ in _cuts(size):
+                for _ in _offsets(size):
                     piece = next(pieces)
                     digest.update(piece)
                     file.write(piece)
                 if digest.hexdigest() != name:
                     raise HostLost(f"{self.name} sent a file that does not match its hash")
 
-    def _pieces(self, spans: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:
-        """Each span's bytes, asking for as many at a time as fit in one answer."""
+    def _read(self, spans: Sequence[tuple[str, int, int]]) -> Iterator[bytes]:
+        """The bytes of each (file, offset, size), asking for as many at a time as fit in one answer."""
         start = 0
         while start < len(spans):
             end, total = start, 0
             while end < len(spans) and total + spans[end][2] <= MOST_BYTES:
                 total, end = total + spans[end][2], end + 1
-            _, data = self._visit({"fetch": spans[start:end]})
+            _, data = self._call({"fetch": spans[start:end]})
             at = 0
             for _, _, size in spans[start:end]:
                 yield data[at : at + size]
                 at += size
             start = end
 
-    def _visit(self, visit: Mapping[str, Any]) -> tuple[dict[str, Any], bytes]:
+    def _call(self, call: Mapping[str, Any]) -> tuple[dict[str, Any], bytes]:
+        """The answer and its payload."""
         with self._lock:
-            return self._exchange(visit)
+            uploads, self._pending = self._pending, []
+            head = {**call, "files": [(one.name, one.offset, len(one.data), one.compressed) for one in uploads]}
+            archive = b"" if self._installed and not call.get("clean") else zipapp()
+            stdin = b"".join([archive, json.dumps(head).encode(), b"\n", *(one.data for one in uploads)])
+            done = self._run_with_retries(boot_command(self.folder, len(archive)), stdin)
+            self.used = True
+            _, marked, rest = done.stdout.partition(MARK)
+            line, _, payload = rest.partition(b"\n")
+            try:
+                answer = dict(json.loads(line)) if marked else {"failure": _why_it_failed(done)}
+            except (TypeError, ValueError):
+                answer = {"failure": "its answer cannot be read"}
+            self._installed = "failure" not in answer
+            if not self._installed:
+                log.debug("%s: the runner exited %d: %s", self.name, done.code, done.stderr[-2000:])
+                self._uploaded.clear()
+                raise HostLost(f"{self.name} cannot run the runner: {answer['failure']}")
+            return answer, payload
 
-    def _exchange(self, visit: Mapping[str, Any]) -> tuple[dict[str, Any], bytes]:
-        parcels, self._parcels = self._parcels, []
-        head = {**visit, "files": [(name, offset, len(data), packed) for name, offset, data, packed in parcels]}
-        archive = b"" if self._reached and not visit.get("clean") else zipapp()
-        stdin = b"".join([archive, json.dumps(head).encode(), b"\n", *(parcel[2] for parcel in parcels)])
+    def _run_with_retries(self, command: str, stdin: bytes) -> Completed:
+        """A machine that has answered before gets time to come back. One that never did is reported at once."""
         give_up = None
         while True:
             try:
-                done = self._shell.run(boot_command(self.folder, len(archive)), stdin, 120)
-                break
+                return self._connection.run(command, stdin, 120)
             except HostLost as error:
-                # A host that has answered before gets time to come back. One that never did is reported at once.
+                log.info("%s", error)
                 give_up = give_up or time.monotonic() + _RECONNECT_S
-                if not self._reached or error.final or time.monotonic() > give_up or self._stop.wait(1):
-                    self._pushed.clear()
+                if not self._installed or error.final or time.monotonic() > give_up or self._stop.wait(1):
+                    self._uploaded.clear()
                     raise
-        self.visited = True
-        _, marked, rest = done.stdout.partition(MARK)
-        line, _, payload = rest.partition(b"\n")
-        try:
-            answer = dict(json.loads(line)) if marked else {"failure": _why(done.code, done.stderr)}
-        except (TypeError, ValueError):
-            answer = {"failure": "its answer cannot be read"}
-        if "failure" in answer:
-            self._reached = False
-            self._pushed.clear()
-            raise HostLost(f"{self.name} cannot run the runner: {answer['failure']}")
-        self._reached = True
-        return answer, payload
 
 
 def work_folder(run_id: str, host: str) -> str:
-    """In /var/tmp, so that a journal survives a restart. Two inventory hosts may be one machine."""
+    """In /var/tmp, so that a journal survives a restart. Two hosts of an inventory may be one machine."""
     return f"/var/tmp/fleet-{run_id}-{hashlib.sha256(host.encode()).hexdigest()[:8]}"
 
 
-def _cuts(size: int) -> range:
+def _offsets(size: int) -> range:
     return range(0, size, MOST_BYTES)
 
 
-def _why(code: int, stderr: str) -> str:
-    if code == 127:
+def _why_it_failed(done: Completed) -> str:
+    if done.code == 127:
         return "it has no python3. Install Python 3.8 or later, or set `ansible_python_interpreter`"
-    return (stderr.strip().splitlines() or [f"it exited {code}"])[-1][:400]
+    return (done.stderr.strip().splitlines() or [f"it exited {done.code}"])[-1][:400]

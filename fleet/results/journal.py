@@ -1,7 +1,6 @@
 """A host's journal on the controller: replies, and the controller's own notes, in the order of arrival."""
 
 import os
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,15 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from agent_runner.http.outcome import LIMITS
-from fleet.errors import InputError, Interrupted
+from agent_runner import protocol
+from fleet.errors import InputError
+from fleet.files import sync_to_disk
 from fleet.wire.reply import Reply
 
-NOTE = "note|"
-_VOID = NOTE + "void"
+_JOURNAL = "journal.jsonl"
+_ARTIFACTS = "artifacts"
+_NOTE = "note|"
+_VOID = "void"
 
 
 def host_folder(run: Path, host: str) -> Path:
@@ -23,76 +25,86 @@ def host_folder(run: Path, host: str) -> Path:
 
 
 def is_outage(reply: Reply) -> bool:
-    if reply.fault is None or reply.fault.kind in LIMITS:
-        return False
-    # Code that floods its output has failed. An endpoint that does is broken.
-    return not (reply.fault.kind == "too_large" and reply.status is None)
+    return reply.fault is not None and protocol.is_outage(reply.fault.kind, reply.status)
+
+
+def sync_journal(folder: Path) -> None:
+    """Make a host's journal and saved replies survive a power cut. Do this before its own copies are removed."""
+    artifacts = folder / _ARTIFACTS
+    sync_to_disk(folder / _JOURNAL, *artifacts.glob("[0-9a-f]" * 64), artifacts, folder)
+
+
+def _note_subject(reply: Reply) -> str | None:
+    """None for a reply. The keys of an agent that is named `note` begin as notes' do, but go on with an attempt."""
+    subject = reply.key.removeprefix(_NOTE)
+    if subject == reply.key:
+        return None
+    first = subject.partition("|")[0]
+    return None if first.isdigit() or first == "setup" else subject
 
 
 class Journal:
-    """Holds only each reply's place in the file. A reply that is not an outage is final, unless it is voided."""
+    """Keeps only each reply's offset in memory, and keeps no file open, since a run may have hundreds of journals.
+
+    A reply that is not an outage is final, unless it is voided. Only one thread may use a journal.
+    """
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.artifacts = folder / "artifacts"
-        self._path = folder / "journal.jsonl"
-        self._file = self._path.open("a+b", buffering=0)
-        self._lock = threading.Lock()
+        self.folder = folder
+        self.artifacts = folder / _ARTIFACTS
+        self._path = str(folder / _JOURNAL)
         self._size = 0
-        self._sealed = False
-        self._places: dict[str, tuple[int, int, bool]] = {}
+        self._replies: dict[str, tuple[int, int, bool]] = {}
+        """By key: the line's offset and size, and whether the reply is final."""
         self._notes: dict[str, list[Any]] = {}
-        self._known_ids: set[str] = set()
+        self._stored_ids: set[str] = set()
         self._load()
 
     def append(self, *replies: Reply) -> None:
-        new = [reply for reply in replies if reply.id not in self._known_ids]
-        lines = [reply.__pydantic_serializer__.to_json(reply, exclude_defaults=True) + b"\n" for reply in new]
-        unwritten = memoryview(b"".join(lines))
-        with self._lock:
-            if self._sealed:
-                raise Interrupted("The run has ended.")
-            try:
-                while unwritten:
-                    unwritten = unwritten[self._file.write(unwritten) :]
-            except OSError as error:
-                self._file.truncate(self._size)
-                raise OSError(error.errno, error.strerror, str(self._path)) from None
-            for reply, line in zip(new, lines, strict=True):
-                self._index(reply, len(line))
+        """Add what a host sent. A line that is here already is passed over, and so is one that poses as a note."""
+        self._write([one for one in replies if one.id not in self._stored_ids and _note_subject(one) is None])
 
     def note(self, subject: str, body: Any) -> None:
-        self.append(Reply(key=NOTE + subject, body=body))
+        self._write([Reply(key=_NOTE + subject, body=body)])
 
     def notes(self, subject: str) -> list[Any]:
-        return self._notes.get(NOTE + subject, [])
+        return self._notes.get(subject, [])
 
     def void(self, keys: Iterable[str]) -> None:
-        """Have these asked again, though their replies looked sound."""
-        self.append(Reply(key=_VOID, body=list(keys)))
+        """Have these asked again, although their replies look valid."""
+        self.note(_VOID, list(keys))
 
     def get(self, key: str) -> Reply | None:
-        place = self._places.get(key)
-        return Reply.model_validate_json(os.pread(self._file.fileno(), place[1], place[0])) if place else None
+        if key not in self._replies:
+            return None
+        offset, size, _ = self._replies[key]
+        descriptor = os.open(self._path, os.O_RDONLY)
+        try:
+            return Reply.model_validate_json(os.pread(descriptor, size, offset))
+        finally:
+            os.close(descriptor)
 
-    def is_settled(self, key: str) -> bool:
-        place = self._places.get(key)
-        return place is not None and place[2]
+    def is_final(self, key: str) -> bool:
+        return key in self._replies and self._replies[key][2]
 
-    def seal(self) -> None:
-        """Take nothing more: results and hashes are about to be made from it."""
-        with self._lock:
-            self._sealed = True
-
-    def close(self) -> None:
-        self.seal()
-        self._file.close()
+    def _write(self, replies: list[Reply]) -> None:
+        lines = [reply.__pydantic_serializer__.to_json(reply, exclude_defaults=True) + b"\n" for reply in replies]
+        try:
+            with open(self._path, "ab") as file:
+                file.write(b"".join(lines))
+        except OSError as error:
+            os.truncate(self._path, self._size)
+            raise OSError(error.errno, error.strerror, self._path) from None
+        for reply, line in zip(replies, lines, strict=True):
+            self._index(reply, len(line))
 
     def _load(self) -> None:
-        with self._path.open("rb") as file:
+        with open(self._path, "a+b") as file:
+            file.seek(0)
             for number, line in enumerate(file, 1):
                 if not line.endswith(b"\n"):
-                    self._file.truncate(self._size)  # Torn by a crash; the host still has the whole line.
+                    file.truncate(self._size)  # Torn by a crash. The host still has the whole line.
                     break
                 try:
                     reply = Reply.model_validate_json(line)
@@ -100,14 +112,15 @@ class Journal:
                     raise InputError(f"{self._path}, line {number}, is damaged. Restore it from a copy.") from None
                 self._index(reply, len(line))
                 if reply.id:
-                    self._known_ids.add(reply.id)
+                    self._stored_ids.add(reply.id)
 
     def _index(self, reply: Reply, size: int) -> None:
-        if reply.key == _VOID:
+        subject = _note_subject(reply)
+        if subject == _VOID:
             for key in reply.body:
-                self._places.pop(key, None)
-        elif reply.key.startswith(NOTE):
-            self._notes.setdefault(reply.key, []).append(reply.body)
-        elif not self.is_settled(reply.key):
-            self._places[reply.key] = (self._size, size, not is_outage(reply))
+                self._replies.pop(key, None)
+        elif subject is not None:
+            self._notes.setdefault(subject, []).append(reply.body)
+        elif not self.is_final(reply.key):
+            self._replies[reply.key] = (self._size, size, not is_outage(reply))
         self._size += size

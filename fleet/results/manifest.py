@@ -7,13 +7,13 @@ from typing import Literal
 from pydantic import ValidationError
 
 from fleet.files import sha256_of, write_atomic
+from fleet.log import LOG
 from fleet.record import Record
 from fleet.results.stored import result_path
 
 MANIFEST = "manifest.json"
-# Reviews are added after the run. The other two are what file managers leave behind.
-_UNLISTED = (MANIFEST, "reviews.jsonl")
-_LITTER = (".DS_Store", "Thumbs.db")
+_UNLISTED = (MANIFEST, "reviews.jsonl", LOG)  # These grow after the run's evidence is complete.
+_LITTER = (".DS_Store", "Thumbs.db")  # File managers leave these behind.
 
 
 class ManifestEntry(Record):

@@ -1,7 +1,8 @@
-"""An agent's rows while a run is going on: on disk, so that memory does not grow with the answers."""
+"""Rows while a run is going on. They wait on disk, so that memory does not grow with the answers."""
 
 import os
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,44 +11,51 @@ from fleet.results.rows import Row
 from fleet.results.stats import AgentStats
 
 
-class RowBuffer:
-    """Rows come in any order and leave in the order of their places."""
+class RowFile:
+    """One nameless file that all of a run's agents share. It lasts as long as anything can read from it."""
 
-    def __init__(self, row_type: type[Row], folder: Path) -> None:
-        self.tally = AgentStats()
-        self._type = row_type
+    def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115 - it lives as long as its rows.
+        self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._size = 0
+        weakref.finalize(self, self._file.close)
+
+    def append(self, line: bytes) -> tuple[int, int]:
+        """Returns the line's offset and size."""
+        offset, written = self._size, 0
+        try:
+            while written < len(line):  # At a stated offset, so that a write that fails half way shifts no later row.
+                written += os.pwrite(self._file.fileno(), line[written:], offset + written)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self._folder)) from None
+        self._size += written
+        return offset, written
+
+    def read(self, offset: int, size: int) -> bytes:
+        return os.pread(self._file.fileno(), size, offset)
+
+
+class RowBuffer:
+    """One agent's rows. They come in any order, and leave in the order of their attempts."""
+
+    def __init__(self, row_type: type[Row], file: RowFile) -> None:
+        self.stats = AgentStats()
+        self._type = row_type
+        self._file = file
         self._spans: dict[int, tuple[int, int]] = {}
 
-    def __contains__(self, place: int) -> bool:
-        return place in self._spans
+    def __contains__(self, attempt: int) -> bool:
+        return attempt in self._spans
 
     def __iter__(self) -> Iterator[Row]:
         return map(self._type.model_validate_json, self.lines())
 
-    def add(self, place: int, row: Row) -> None:
-        line = row.__pydantic_serializer__.to_json(row)
-        written = 0
-        try:
-            while written < len(line):  # At a stated place, so that a write that fails half way shifts no later row.
-                written += os.pwrite(self._file.fileno(), line[written:], self._size + written)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(self._folder)) from None
-        self._spans[place] = (self._size, len(line))
-        self._size += len(line)
-        self.tally.add(row)
+    def add(self, attempt: int, row: Row) -> None:
+        self._spans[attempt] = self._file.append(row.__pydantic_serializer__.to_json(row))
+        self.stats.add(row)
 
     def lines(self) -> Iterator[bytes]:
-        descriptor = self._file.fileno()
-        for place in sorted(self._spans):
-            offset, size = self._spans[place]
-            yield os.pread(descriptor, size, offset)
-
-    def __del__(self) -> None:
-        if hasattr(self, "_file"):
-            self._file.close()
+        return (self._file.read(*self._spans[attempt]) for attempt in sorted(self._spans))
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,19 @@ class Machine(Connection, Protocol):
     """A throwaway machine. Commands run as its root, and their files and services last until the next reset."""
 
     @property
-    def vmid(self) -> int | None: ...
+    def kind(self) -> str:
+        """Its provider's name, such as `proxmox`."""
+        ...
 
-    def reset(self, shape: SandboxSpec) -> str:
-        """Make it clean and ready in that shape, and name the method used.
+    @property
+    def vmid(self) -> int | None:
+        """None for a machine that ends with its controller, and so can never be found dirty."""
+        ...
 
-        Raises `HostLost` if that failed, and `InputError` if it can never take the shape.
+    def reset(self, spec: SandboxSpec) -> str:
+        """Make it clean and ready as `spec` asks, and name the method used.
+
+        Raises `HostLost` if that failed, and `InputError` if it can never meet `spec`.
         """
         ...
 

@@ -23,7 +23,7 @@ class _Slot:
     sandbox: Sandbox
     """What its present or last borrower holds."""
     state: Literal["idle", "lent", "resetting", "broken"] = "idle"
-    shape: SandboxSpec | None = None
+    spec: SandboxSpec | None = None
     """The shape in which it is known to be clean. None until its first reset: an earlier run may have been killed."""
     dirty: bool = False
     """Whether this pool has left anything in it."""
@@ -46,6 +46,11 @@ class Pool:
         return len(self._slots)
 
     @property
+    def has_usable_sandbox(self) -> bool:
+        with self._changed:
+            return any(slot.state != "broken" for slot in self._slots)
+
+    @property
     def resets(self) -> list[SandboxReset]:
         with self._changed:
             return list(self._resets)
@@ -54,17 +59,17 @@ class Pool:
         """Begin the first reset of as many sandboxes as that many waves can use, so that none waits its turn for it."""
         with self._changed:
             for slot in self._slots[:waves]:
-                if slot.state == "idle" and slot.shape is None and not self._closed:
+                if slot.state == "idle" and slot.spec is None and not self._closed:
                     self._reset_in_background(slot, _AS_DECLARED, "before the first wave")
 
     @contextmanager
-    def fresh(self, purpose: str, shape: SandboxSpec = _AS_DECLARED) -> Iterator[Sandbox]:
+    def fresh(self, purpose: str, spec: SandboxSpec = _AS_DECLARED) -> Iterator[Sandbox]:
         """Wait for a clean sandbox. Borrowers are served in the order of asking.
 
         Raises `HostLost` when every sandbox has failed a reset, `InputError` for a shape that cannot be had, and
         `Interrupted` once the pool is closed.
         """
-        slot = self._take(purpose, shape)
+        slot = self._take(purpose, spec)
         sandbox = slot.sandbox
         try:
             yield sandbox
@@ -75,9 +80,9 @@ class Pool:
                     slot.dirty = sandbox.used
                     if slot.dirty:
                         # The next borrower most likely wants the same shape as this one.
-                        self._reset_in_background(slot, shape, f"after {purpose}")
+                        self._reset_in_background(slot, spec, f"after {purpose}")
                     else:
-                        self._settle(slot, "idle")
+                        self._set_state(slot, "idle")
 
     def close(self) -> list[SandboxReset]:
         """Leave every sandbox clean, even one that is still lent, and give the machines up."""
@@ -90,23 +95,23 @@ class Pool:
                     list(threads.map(self._retire, self._slots))
         return self.resets
 
-    def _take(self, purpose: str, shape: SandboxSpec) -> _Slot:
+    def _take(self, purpose: str, spec: SandboxSpec) -> _Slot:
         while True:
-            slot = self._claim(shape)
+            slot = self._reserve(spec)
             try:
-                if slot.shape != shape:
-                    self._reset(slot, shape, f"before {purpose}")
+                if slot.spec != spec:
+                    self._reset(slot, spec, f"before {purpose}")
             finally:
                 with self._changed:
-                    ready = slot.shape == shape and not self._closed
-                    self._settle(slot, "broken" if slot.problem else "lent" if ready else "idle")
+                    ready = slot.spec == spec and not self._closed
+                    self._set_state(slot, "broken" if slot.problem else "lent" if ready else "idle")
                     if ready:
-                        slot.purpose, slot.lent_as, slot.dirty = purpose, shape, True
+                        slot.purpose, slot.lent_as, slot.dirty = purpose, spec, True
                         slot.sandbox = Sandbox(slot.machine)
             if ready:
                 return slot
 
-    def _claim(self, shape: SandboxSpec) -> _Slot:
+    def _reserve(self, spec: SandboxSpec) -> _Slot:
         ticket = object()
         with self._changed:
             self._queue.append(ticket)
@@ -117,7 +122,7 @@ class Pool:
                         raise HostLost(f"No sandbox is left that can be reset. {problems}".strip())
                     idle = [slot for slot in self._slots if slot.state == "idle"]
                     if idle and self._queue[0] is ticket:
-                        slot = min(idle, key=lambda slot: (slot.shape != shape, slot.shape is not None))
+                        slot = min(idle, key=lambda slot: (slot.spec != spec, slot.spec is not None))
                         slot.state = "resetting"
                         return slot
                     self._changed.wait()
@@ -126,17 +131,17 @@ class Pool:
                 self._queue.remove(ticket)
                 self._changed.notify_all()
 
-    def _settle(self, slot: _Slot, state: Literal["idle", "lent", "resetting", "broken"]) -> None:
+    def _set_state(self, slot: _Slot, state: Literal["idle", "lent", "resetting", "broken"]) -> None:
         with self._changed:
             slot.state = state
             self._changed.notify_all()
 
-    def _reset_in_background(self, slot: _Slot, shape: SandboxSpec, purpose: str) -> None:
+    def _reset_in_background(self, slot: _Slot, spec: SandboxSpec, purpose: str) -> None:
         def reset() -> None:
             # A shape that cannot be had is reported to the borrower who next asks for it.
             with suppress(InputError):
-                self._reset(slot, shape, purpose)
-            self._settle(slot, "broken" if slot.problem else "idle")
+                self._reset(slot, spec, purpose)
+            self._set_state(slot, "broken" if slot.problem else "idle")
 
         slot.state = "resetting"
         threading.Thread(target=reset, name="sandbox-reset").start()
@@ -152,18 +157,18 @@ class Pool:
         finally:
             slot.machine.close()
 
-    def _reset(self, slot: _Slot, shape: SandboxSpec, purpose: str) -> None:
-        """Record the outcome, and on failure set `slot.problem`. Raises only `InputError`, for an impossible shape."""
+    def _reset(self, slot: _Slot, spec: SandboxSpec, purpose: str) -> None:
+        """Record the outcome, and on failure set `slot.problem`. Raises only `InputError`, for an impossible spec."""
         machine, started, method, problem = slot.machine, time.time(), "none", None
-        is_first_start = machine.vmid is None and slot.shape is None and not slot.dirty
-        slot.shape = None
+        is_first_start = machine.vmid is None and slot.spec is None and not slot.dirty
+        slot.spec = None
         marker = Marker()
         planted = marker.plant(machine)
         slot.dirty = slot.dirty or planted
         try:
-            method = machine.reset(shape)
+            method = machine.reset(spec)
             marker.check_gone(machine)
-            slot.shape, slot.dirty = shape, False
+            slot.spec, slot.dirty = spec, False
         except InputError:
             raise
         except Exception as error:  # Whatever went wrong, it is not known to be clean.

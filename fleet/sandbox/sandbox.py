@@ -4,7 +4,6 @@ import posixpath
 import tarfile
 from pathlib import Path
 from shlex import quote
-from typing import Literal
 
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed
@@ -34,8 +33,8 @@ class Sandbox:
         return self._machine.vmid
 
     @property
-    def kind(self) -> Literal["proxmox", "bubblewrap"]:
-        return "bubblewrap" if self.vmid is None else "proxmox"
+    def kind(self) -> str:
+        return self._machine.kind
 
     def run(self, command: str, stdin: bytes = b"", timeout: float = 60) -> Completed:
         """Run `command` with `/bin/sh` as root. A service that is to stay up must redirect its three streams."""

@@ -52,6 +52,7 @@ class AgentFacts(Record):
     commands: int = 0
     """How many tool calls the shell agent made."""
     served_model: str | None = None
+    note: str | None = None
     forbidden_changes: tuple[str, ...] = ()
 
 

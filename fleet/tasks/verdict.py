@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from agent_runner.protocol import LIMITS
 from fleet.results.rows import CheckOutcome
 from fleet.tasks.facts import StepFacts, TrialError, TrialFacts, VerifierFacts
 from fleet.tasks.format.task import Step, Task
@@ -13,7 +14,7 @@ from fleet.wire.reply import Fault
 
 Rewards = dict[str, float]
 
-AGENT_LIMITS = frozenset(("timeout", "deadline", "budget", "context_overflow", "loop", "truncated", "exit"))
+AGENT_LIMITS = LIMITS | {"timeout", "budget", "exit"}
 """Endings that are the agent's own doing. What it had done by then is graded."""
 _FULL = 1 - 1e-9  # Weights that add up to 1 may miss it by a rounding error.
 _LARGEST = 1e100  # Sums of rewards stay finite.

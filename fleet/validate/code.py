@@ -1,14 +1,13 @@
-"""Proving that `code` checks measure something: the reference answer passes, and code that does nothing fails."""
+"""Checking that `code` checks measure something: the reference answer passes, and code that does nothing fails."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from fleet.checks.code import code_request, problem_with
-from fleet.engine.ledger import reap
-from fleet.engine.options import unheard
-from fleet.engine.plan import pin
-from fleet.engine.session import start_ansible
-from fleet.engine.site import Site
+from fleet.core import ignore_event
+from fleet.engine.plan import with_absolute_paths
+from fleet.engine.recovery import recover
+from fleet.engine.session import Session, start_ansible
 from fleet.errors import OutageError
 from fleet.modalities.chat_case import InferenceCase
 from fleet.results.config import Selection
@@ -25,27 +24,29 @@ def validate_code(suite: Suite[Case], selection: Selection) -> Iterator[SuitePro
     """Of `selection`, the inventory and the sandboxes are used."""
     checks = [(case, case.code) for case in suite.cases if isinstance(case, InferenceCase) and case.code]
     requests: dict[str, CodeRequest] = {}
-    for place, (case, check) in enumerate(checks):
+    for index, (case, check) in enumerate(checks):
         if request := code_request(check, split_reasoning(case.reference_answer or "")[0]):
-            requests[f"reference {place}"] = request
+            requests[f"reference {index}"] = request
         if check.test:
-            requests[f"idle {place}"] = CodeRequest(check.language, "", check.test, check.timeout_s)
-    replies = _run(requests, pin(selection)) if requests else {}
-    for place, (case, check) in enumerate(checks):
-        if case.reference_answer is not None and (problem := problem_with(check, replies.get(f"reference {place}"))):
+            requests[f"idle {index}"] = CodeRequest(check.language, "", check.test, check.timeout_s)
+    replies = _run(requests, with_absolute_paths(selection)) if requests else {}
+    for index, (case, check) in enumerate(checks):
+        if case.reference_answer is not None and (problem := problem_with(check, replies.get(f"reference {index}"))):
             cause = " ".join(problem.split())
-            yield SuiteProblem(case=case.id, problem=f"Its reference_answer fails code ({cause}). Mend one of the two.")
-        if check.test and not problem_with(check, replies[f"idle {place}"]):
+            yield SuiteProblem(
+                case=case.id, problem=f"Its reference_answer fails code ({cause}). Correct one of the two."
+            )
+        if check.test and not problem_with(check, replies[f"idle {index}"]):
             yield SuiteProblem(
                 case=case.id, problem="Code that does nothing passes its test. Make the test call the answer."
             )
 
 
 def _run(requests: Mapping[str, CodeRequest], selection: Selection) -> dict[str, Reply]:
-    with start_ansible(selection) as ansible, closing(Site(ansible, selection, (), unheard)) as site:
-        site.connect((), sandboxes=True)
-        reap(site)  # The first reset would destroy what a killed run left uncollected.
-        with site.pool.fresh("checking a suite") as sandbox:
+    with start_ansible(selection) as ansible, closing(Session(ansible, selection, (), ignore_event)) as session:
+        session.connect((), with_pool=True)
+        recover(session)  # The first reset would destroy what a killed run left uncollected.
+        with session.pool.fresh("checking a suite") as sandbox:
             require_languages(sandbox, {request.language for request in requests.values()})
             replies = {reply.key: reply for reply in run_code(sandbox, "suite-check", requests)}
     for reply in replies.values():

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fleet.core import Listener
 from fleet.engine.bench import bench
-from fleet.engine.options import BenchOptions, Listener
+from fleet.engine.options import BenchOptions
 from fleet.results.config import Selection, Settings, TaskAgent
 from fleet.results.rows import TaskRow
 from fleet.tasks.verdict import headline

@@ -36,7 +36,8 @@ def test_a_run_leaves_the_documented_files_and_nothing_else(tmp_path):
 
     stored = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
     per_host = [f"hosts/local-{n}/{name}" for n in (1, 2) for name in ("journal.jsonl", "result.json")]
-    assert stored == ["cleanup.json", "config.json", *per_host, "manifest.json", "report.html", "suite/quiz.json"]
+    rest = ["manifest.json", "report.html", "run.log", "suite/quiz.json"]
+    assert stored == ["cleanup.json", "config.json", *per_host, *rest]
     cleaned = json.loads((folder / "cleanup.json").read_text())["hosts"]
     assert [host["clean"] for host in cleaned] == [True, True] and not any(
         Path(h["removed"][0]).exists() for h in cleaned

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import fleet as api
-from fleet.engine.locks import hold
+from fleet.engine.ledger import exclusive
 from fleet.engine.regrade import regrade
 from fleet.engine.resume import resume
 from fleet.errors import InputError
@@ -47,7 +47,7 @@ def test_an_outage_stops_early_and_resume_asks_only_what_is_open(tmp_path):
         ].problem
         down.clear()
 
-        with hold(run.folder), pytest.raises(InputError, match="Another fleet"):
+        with exclusive(run.folder), pytest.raises(InputError, match="Another fleet"):
             resume(run.folder)
         inventory.write_text(inventory.read_text().replace("Old.", "New."))
         with pytest.raises(InputError, match="fleet_system_prompt"):

@@ -43,18 +43,16 @@ def test_a_host_name_cannot_leave_the_run_folder(tmp_path, host):
     assert host_folder(tmp_path, host).resolve().parent == tmp_path / "hosts"
 
 
-def test_a_sound_reply_replaces_an_outage_and_is_then_final(tmp_path):
+def test_a_valid_reply_replaces_an_outage_and_is_then_final(tmp_path):
     journal = Journal(tmp_path)
     journal.append(Reply(key="k", id="1", fault=Fault(kind="cut", message="")))
-    assert not journal.is_settled("k")
+    assert not journal.is_final("k")
     journal.append(Reply(key="k", id="2", body="first"), Reply(key="k", id="3", body="second"))
     assert journal.get("k").body == "first"
     journal.void(["k"])
-    journal.close()
     again = Journal(tmp_path)
     again.append(Reply(key="k", id="2", body="first"))  # Collected a second time.
     assert again.get("k") is None
-    again.close()
 
 
 def test_a_torn_last_line_is_survived_and_other_damage_is_named(tmp_path):
@@ -62,7 +60,6 @@ def test_a_torn_last_line_is_survived_and_other_damage_is_named(tmp_path):
     path.write_text('{"key":"a"}\n{"key":"b","bo')
     journal = Journal(tmp_path)
     journal.append(Reply(key="c"))
-    journal.close()
     assert path.read_text() == '{"key":"a"}\n{"key":"c"}\n'
     path.write_text('{"key":"a"}\nnonsense\n')
     with pytest.raises(InputError, match="line 2"):

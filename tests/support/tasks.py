@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
+from fleet.agents.drivers import driver_for
+from fleet.core import TrialContext
 from fleet.results.config import Agent, Profile, Settings
-from fleet.sandbox.work import WorkContext
 from fleet.tasks.facts import TrialFacts
 from fleet.tasks.format.load import load_tasks
-from fleet.tasks.trial.agents import agent_for
 from fleet.tasks.trial.run import Trial
 from fleet.tasks.verdict import TrialGrade, grade_trial
 
@@ -56,17 +56,7 @@ def try_task(pool, task, agent="oracle", endpoint=None, profile=None, **options)
     (case,) = load_tasks(task).cases
     settings, profile = Settings(agent=agent, **options), profile or Profile(model="good")
     run = task.parent / "run"
-    context = WorkContext(
-        "run1",
-        run,
-        Agent(name="one", host="one", profile=profile),
-        1,
-        endpoint,
-        endpoint.secrets if endpoint else (),
-        lambda shape: pool.fresh("test", shape),
-        threading.Event(),
-    )
-    facts = TrialFacts.model_validate(
-        Trial(case, agent_for(profile, settings), settings, task.parent).perform(context).body
-    )
+    driver = driver_for(Agent(name="one", host="one", profile=profile), settings, runs_trials=True)
+    context = TrialContext("run1", run, driver, 1, endpoint, lambda spec: pool.fresh("test", spec), threading.Event())
+    facts = TrialFacts.model_validate(Trial(case, task.parent).perform(context).body)
     return Tried(facts, grade_trial(case.task, facts), run / facts.trial)

@@ -82,7 +82,7 @@ def test_the_shell_agent_works_offline_and_leaves_a_trajectory(write, attempt, s
         (Say(fault="trickle"), {}, "timeout", False),
         (Say(fault="overflow"), {}, "context_overflow", False),
         (Say(fault="echo-key"), {"max_retries": 0}, "server_error", True),
-        (Say(fault="silence"), {"max_retries": 0}, "silence", True),
+        (Say(fault="silence"), {"max_retries": 0, "timeout": 1}, "silence", True),
     ],
 )
 def test_a_spent_budget_is_graded_and_an_outage_is_not(write, attempt, server, reply, options, kind, is_error):

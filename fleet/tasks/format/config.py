@@ -71,12 +71,12 @@ class Artifact(Table):
 
     @model_validator(mode="after")
     def _stays_inside(self) -> Self:
-        if self.place.is_absolute() or self.place.parts[:1] in ((), ("manifest.json",)):
+        if self.stored_path.is_absolute() or self.stored_path.parts[:1] in ((), ("manifest.json",)):
             raise ValueError("an artifact's destination is a relative path other than manifest.json")
         return self
 
     @property
-    def place(self) -> PurePosixPath:
+    def stored_path(self) -> PurePosixPath:
         """Where it is kept, below the trial's `artifacts/`."""
         return PurePosixPath(self.destination or self.source.lstrip("/"))
 

@@ -82,7 +82,7 @@ def _splitter(text: str, variables: Mapping[str, str]) -> WordSplitter:
             return other if is_set else ""
         return f"${{{name}}}" if is_set else other
 
-    # Text in single quotes, which is at the odd places, stays as it is.
+    # Text in single quotes, which is at the odd indexes, stays as it is.
     parts = re.split(r"""('[^'"]*')""", text)
     parts[::2] = [_WITH_DEFAULT.sub(choose, part) for part in parts[::2]]
     if other_form := re.search(r"(?<!\\)\$\{\w*+[^}]\S*", " ".join(parts[::2])):

@@ -35,7 +35,7 @@ def read_task(folder: Path, files: Mapping[str, Path]) -> TaskCase:
         require_support(config)
         reader = _Reader(folder, files, config)
         steps = tuple(map(reader.step, config.steps or (None,), instructions))
-        task = Task(config, reader.place, steps)
+        task = Task(config, reader.environment, steps)
     except Unsupported as reason:
         unsupported = f"fleet cannot run this task: {reason}."
     metadata = to_jsonable_python(config.metadata.model_extra or {}, inf_nan_mode="strings")
@@ -76,7 +76,7 @@ class _Reader:
         self.folder, self.files, self.config = folder, files, config
         ignore = files.get(".harborignore")
         self.uploads = without_ignored(files, read_text(ignore).splitlines()) if ignore else files
-        self.place = EnvironmentSpec(config.environment, self._image("environment", config.environment))
+        self.environment = EnvironmentSpec(config.environment, self._image("environment", config.environment))
 
     def step(self, declared: toml.Step | None, instruction: str) -> Step:
         root = self.config
@@ -90,7 +90,7 @@ class _Reader:
         workdir_files = below(self.files, f"{prefix}workdir") if declared else {}
         for script in ((tests or {}).get("test.sh"), solution.get("solve.sh"), workdir_files.get("setup.sh")):
             _require_unix_text(script)
-        verifier_baseline = (separate or self.place).settings.network
+        verifier_baseline = (separate or self.environment).settings.network
         min_reward = {} if own.min_reward is None else own.min_reward
         return Step(
             name=declared.name if declared else None,
@@ -128,7 +128,7 @@ class _Reader:
             if verifier.environment and verifier.environment.docker_image:
                 # Images are not pulled, so the tests that the image would hold are sent instead.
                 return EnvironmentSpec(settings, Image(verifier.environment.docker_image, prebuilt=True)), False
-        return EnvironmentSpec(settings, self.place.image), False
+        return EnvironmentSpec(settings, self.environment.image), False
 
     def _image(self, name: str, settings: toml.Environment) -> Image:
         context = below(self.files, name)

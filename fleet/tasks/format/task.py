@@ -54,18 +54,18 @@ class Step:
 
     @property
     def folder(self) -> str:
-        """Its place in the task's folder, and in the trial's."""
+        """Its path in the task's folder, and in the trial's."""
         return f"steps/{self.name}/" if self.name else ""
 
 
 @dataclass(frozen=True)
 class Task:
     config: TaskConfig
-    place: EnvironmentSpec
+    environment: EnvironmentSpec
     steps: tuple[Step, ...]
 
     def absolute(self, paths: Iterable[str]) -> list[str]:
-        return [posixpath.normpath(posixpath.join(self.place.workdir, path)) for path in paths]
+        return [posixpath.normpath(posixpath.join(self.environment.workdir, path)) for path in paths]
 
 
 class TaskCase(Case):

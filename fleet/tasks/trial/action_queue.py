@@ -9,13 +9,12 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from agent_runner.jobs.transfer import TOP
+from fleet.core import TrialContext
 from fleet.errors import HostLost, Interrupted
 from fleet.hosts.runner_client import Batch, RunnerClient
 from fleet.record import Record
-from fleet.results.config import Settings
 from fleet.sandbox.archive import unpack
 from fleet.sandbox.sandbox import Sandbox
-from fleet.sandbox.work import WorkContext
 from fleet.tasks.facts import Span, TrialError
 from fleet.tasks.format.config import Healthcheck
 from fleet.tasks.format.tree import Tree, pack
@@ -74,35 +73,35 @@ class ExecOptions:
 
 
 class ActionQueue:
-    """Actions are queued, and sent together, since each visit to a sandbox takes time."""
+    """Actions are queued, and sent together, since each call to a sandbox takes time."""
 
-    def __init__(
-        self, sandbox: Sandbox, context: WorkContext, settings: Settings, variables: Variables, scratch: Path
-    ) -> None:
+    def __init__(self, sandbox: Sandbox, context: TrialContext, variables: Variables, scratch: Path) -> None:
         self.sandbox, self.context = sandbox, context
         self.runner = RunnerClient(sandbox, context.run_id)
-        self._settings, self.variables, self._scratch = settings, variables, scratch
+        self._settings, self.variables, self._scratch = context.driver.settings, variables, scratch
         self._actions: list[dict[str, Any]] = []
         self._labels: list[tuple[str, str]] = []
         self._files: dict[str, Path] = {}
         self._packed = 0
 
     def add(self, do: str, label: str = "preparing the sandbox", kind: str = "environment", **action: Any) -> int:
-        """Gives the place of its result. `label` and `kind` describe a failure."""
+        """Returns the index of its result. `label` and `kind` describe a failure."""
         self._actions.append({"do": do, **action})
         self._labels.append((kind, label))
         return len(self._actions) - 1
 
-    def command(self, do: str, label: str, shell: ExecOptions, argv: Sequence[str], timeout: float, **more: Any) -> int:
-        return self.add(do, label, argv=argv, timeout=timeout, **vars(shell), **more)
+    def command(
+        self, do: str, label: str, options: ExecOptions, argv: Sequence[str], timeout: float, **more: Any
+    ) -> int:
+        return self.add(do, label, argv=argv, timeout=timeout, **vars(options), **more)
 
     def wait_healthy(
-        self, check: Healthcheck | None, label: str, shell: ExecOptions, kind: str = "environment"
+        self, check: Healthcheck | None, label: str, options: ExecOptions, kind: str = "environment"
     ) -> None:
         if check:
             pace = {"interval": check.interval_sec, "start_interval": check.start_interval_sec}
             limits = {"start_period": check.start_period_sec, "retries": check.retries, "kind": kind}
-            self.command("wait_healthy", label, shell, bash(check.command), check.timeout_sec, **pace, **limits)
+            self.command("wait_healthy", label, options, bash(check.command), check.timeout_sec, **pace, **limits)
 
     def copy(
         self,
@@ -134,7 +133,7 @@ class ActionQueue:
             files=self._files,
         )
         self._actions, self._labels, self._files = [], [], {}
-        replies = list(self.runner.run(batch, context.stop, self._scratch))
+        replies = list(self.runner.run(batch, context.cancel, self._scratch))
         if not replies:
             raise Interrupted("Interrupted during a trial.")
         reply = replies[0]

@@ -15,22 +15,22 @@ _ALWAYS_KEPT = ("trajectory", "reward", "manifest")
 _LOG_FOLDERS = {"/logs/agent": "agent", "/logs/verifier": "verifier"}
 
 
-def queue_collection(station: ActionQueue, task: Task, step: Step) -> dict[int, Artifact]:
-    """Each artifact, by the place of its result."""
+def queue_collection(actions: ActionQueue, task: Task, step: Step) -> dict[int, Artifact]:
+    """Each artifact, by the index of its result."""
     wanted = _declared(task, step)
     declared = {artifact.source for artifact in wanted}
     for path in task.config.metadata.required_evidence:
         if path.startswith("/") and path.strip("/") and not path.startswith("/logs/") and _clean(path) not in declared:
             wanted.append(Artifact(source=_clean(path)))
-    return {station.collect(item.source, f"artifacts/{item.place}", item.exclude): item for item in wanted}
+    return {actions.collect(item.source, f"artifacts/{item.stored_path}", item.exclude): item for item in wanted}
 
 
 def write_manifest(folder: Path, wanted: dict[int, Artifact], results: Sequence[ActionResult]) -> list[str]:
     """Gives a line for each artifact that could not be collected whole."""
     entries, problems = [], []
-    for place, artifact in wanted.items():
-        if found := results[place].entry:
-            where = {"source": artifact.source, "destination": f"artifacts/{artifact.place}"}
+    for index, artifact in wanted.items():
+        if found := results[index].entry:
+            where = {"source": artifact.source, "destination": f"artifacts/{artifact.stored_path}"}
             entries.append(
                 where | {"type": found.type, "status": found.status, "service": None, "exclude": artifact.exclude}
             )
@@ -39,16 +39,16 @@ def write_manifest(folder: Path, wanted: dict[int, Artifact], results: Sequence[
     return problems
 
 
-def queue_handover(station: ActionQueue, task: Task, step: Step, folder: Path) -> None:
+def queue_handover(actions: ActionQueue, task: Task, step: Step, folder: Path) -> None:
     """The verifier finds at each declared path what the agent left there, or nothing if it left nothing."""
     declared = _declared(task, step)
-    station.add("remove", paths=[item.source for item in declared if not item.exclude and item.source != "/"])
+    actions.add("remove", paths=[item.source for item in declared if not item.exclude and item.source != "/"])
     for artifact in declared:
-        kept = folder / "artifacts" / artifact.place
+        kept = folder / "artifacts" / artifact.stored_path
         if kept.is_dir():
-            station.copy({p.relative_to(kept).as_posix(): p for p in sorted(kept.rglob("*"))}, artifact.source)
+            actions.copy({p.relative_to(kept).as_posix(): p for p in sorted(kept.rglob("*"))}, artifact.source)
         elif kept.is_file():
-            station.copy({kept.name: kept}, artifact.source, rename=True)
+            actions.copy({kept.name: kept}, artifact.source, rename=True)
 
 
 def missing_evidence(task: Task, trial: Path) -> tuple[str, ...]:
@@ -64,12 +64,17 @@ def _is_kept(path: str, task: Task, folder: Path) -> bool:
     manifest = folder / "artifacts/manifest.json"
     entries = json.loads(manifest.read_bytes()) if manifest.is_file() else []
     for entry in entries:
-        if _clean(posixpath.join(task.place.workdir, path)) == entry["source"] or _clean(path) == entry["destination"]:
+        if (
+            _clean(posixpath.join(task.environment.workdir, path)) == entry["source"]
+            or _clean(path) == entry["destination"]
+        ):
             return bool(entry["status"] == "ok")
-    return any((folder / place).is_file() or any((folder / place).glob("*")) for place in _places(_clean(path)))
+    return any(
+        (folder / stored).is_file() or any((folder / stored).glob("*")) for stored in _stored_paths(_clean(path))
+    )
 
 
-def _places(path: str) -> Iterator[str]:
+def _stored_paths(path: str) -> Iterator[str]:
     """Where a path in the sandbox, or one relative to the trial's folder, would have been kept."""
     if not path.startswith("/"):
         yield from (
@@ -85,7 +90,7 @@ def _places(path: str) -> Iterator[str]:
 def _declared(task: Task, step: Step) -> list[Artifact]:
     found = {}
     for artifact in (_PUBLISHED, *step.artifacts):
-        source = _clean(posixpath.join(task.place.workdir, artifact.source))
+        source = _clean(posixpath.join(task.environment.workdir, artifact.source))
         found[source] = artifact.model_copy(update={"source": source})
     return list(found.values())
 

@@ -55,9 +55,9 @@ class Trajectory:
             answer = answer_of(turn)
             observed = (turns[index + 1].observed if index + 1 < len(turns) else None) or {}
             calls = []
-            for place, call in enumerate(answer.tool_calls):
-                own_id = turn.body["choices"][0]["message"]["tool_calls"][place].get("id")
-                result = turn.results[place] if place < len(turn.results) else None
+            for index, call in enumerate(answer.tool_calls):
+                own_id = turn.body["choices"][0]["message"]["tool_calls"][index].get("id")
+                result = turn.results[index] if index < len(turn.results) else None
                 if str(own_id) in observed:
                     result = ToolResult(content=observed[str(own_id)])
                 calls.append((call.name, _arguments(call.arguments), own_id, result))

@@ -58,81 +58,81 @@ def identify(sandbox: Sandbox, image: Image) -> Base:
 
 
 class Layer:
-    def __init__(self, place: EnvironmentSpec, base: Base) -> None:
-        self._place = place
-        self._steps = [*_prelude(place), *place.image.steps]
-        recipe = [_FORMAT, base.fingerprint, place.image.base, *map(_describe, self._steps)]
+    def __init__(self, environment: EnvironmentSpec, base: Base) -> None:
+        self._environment = environment
+        self._steps = [*_prelude(environment), *environment.image.steps]
+        recipe = [_FORMAT, base.fingerprint, environment.image.base, *map(_describe, self._steps)]
         self._key = hashlib.sha256(json.dumps(recipe).encode()).hexdigest()
         self._archive = cache_dir() / "environments" / f"{self._key}.tar.gz"
         self._removed = self._archive.with_name(f"{self._key}.json")
 
-    def build_if_missing(self, station: ActionQueue) -> bool:
+    def build_if_missing(self, actions: ActionQueue) -> bool:
         """Whether it was built now, which leaves the sandbox used. Raises `TrialError`."""
         with _locks[self._key]:
             if not self._steps or (self._archive.is_file() and self._removed.is_file()):
                 return False
-            attempt = (station.context.run_id, self._key)
+            attempt = (actions.context.run_id, self._key)
             if attempt in _failures:  # Other trials of this run would wait as long for the same result.
                 raise TrialError("environment", _failures[attempt])
             try:
-                self._build(station)
+                self._build(actions)
             except TrialError as error:
                 _failures[attempt] = error.fault.message
                 raise
             return True
 
-    def restore(self, station: ActionQueue) -> None:
+    def restore(self, actions: ActionQueue) -> None:
         if not self._steps:
             return
-        folder = quote(station.runner.folder)
+        folder = quote(actions.runner.folder)
         with self._archive.open("rb") as file:
             while chunk := file.read(_CHUNK):
-                _heed_stop(station)
+                _raise_if_cancelled(actions)
                 append = f"umask 077 && mkdir -p {folder} && cat >> {folder}/{_REMOTE_NAME}"
-                station.sandbox.check(append, "take a task's environment", chunk, _TRANSFER_S)
+                actions.sandbox.check(append, "take a task's environment", chunk, _TRANSFER_S)
         for used in (self._archive, self._removed):
             used.touch()
-        station.add("remove", paths=json.loads(self._removed.read_bytes()))
-        station.add("restore_layer", f"unpacking {self._archive}")
+        actions.add("remove", paths=json.loads(self._removed.read_bytes()))
+        actions.add("restore_layer", f"unpacking {self._archive}")
 
-    def _build(self, station: ActionQueue) -> None:
-        timeout = self._place.settings.build_timeout_sec
-        station.add("survey")
-        station.add("limit", timeout=timeout)
+    def _build(self, actions: ActionQueue) -> None:
+        timeout = self._environment.settings.build_timeout_sec
+        actions.add("survey")
+        actions.add("limit", timeout=timeout)
         for step in self._steps:
             if isinstance(step, Copy):
-                station.copy(step.tree, step.to, step.rename, step.owner, step.mode, step.label)
+                actions.copy(step.tree, step.to, step.rename, step.owner, step.mode, step.label)
             else:
-                shell = ExecOptions(step.user, step.network, dict(step.env), step.cwd)
-                station.command("check", step.label, shell, step.argv, timeout, leave_nothing=True)
-        station.add("save_layer", "saving the built environment")
-        saved = station.perform()[-1]
+                options = ExecOptions(step.user, step.network, dict(step.env), step.cwd)
+                actions.command("check", step.label, options, step.argv, timeout, leave_nothing=True)
+        actions.add("save_layer", "saving the built environment")
+        saved = actions.perform()[-1]
         if saved.size > MOST_LAYER_BYTES:
             raise TrialError("environment", f"the build wrote more than {MOST_LAYER_BYTES >> 30} GiB, compressed")
-        remote = quote(f"{station.runner.folder}/{_REMOTE_NAME}")
+        remote = quote(f"{actions.runner.folder}/{_REMOTE_NAME}")
         write_atomic(self._removed, json.dumps(saved.paths))
         with atomic(self._archive) as file:
             for start in range(0, saved.size, _FETCHED_CHUNK):
-                _heed_stop(station)
+                _raise_if_cancelled(actions)
                 read = f"dd if={remote} bs={_FETCHED_CHUNK} skip={start // _FETCHED_CHUNK} count=1"
-                file.write(station.sandbox.check(read, "send a built environment", timeout=_TRANSFER_S))
+                file.write(actions.sandbox.check(read, "send a built environment", timeout=_TRANSFER_S))
             if file.tell() != saved.size:
-                raise HostLost(f"{station.sandbox.name} sent only a part of a built environment")
+                raise HostLost(f"{actions.sandbox.name} sent only a part of a built environment")
         for old in self._archive.parent.iterdir():
             with suppress(FileNotFoundError):
                 if old.stat().st_mtime < time.time() - _UNUSED_S:
                     old.unlink()
 
 
-def _prelude(place: EnvironmentSpec) -> list[Run]:
-    if place.image.repository != "python":
+def _prelude(environment: EnvironmentSpec) -> list[Run]:
+    if environment.image.repository != "python":
         return []
-    commands = " ".join(word for step in place.image.steps if isinstance(step, Run) for word in step.argv)
+    commands = " ".join(word for step in environment.image.steps if isinstance(step, Run) for word in step.argv)
     # An offline task has no use for pip, and should build where there is no network.
-    with_pip = place.settings.network == "public" or "pip" in commands or "venv" in commands
+    with_pip = environment.settings.network == "public" or "pip" in commands or "venv" in commands
     scripts = (_AS_PYTHON_IMAGE, _WITH_PIP) if with_pip else (_AS_PYTHON_IMAGE,)
     env = {"PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}
-    return [Run(f"standing in for {place.image.base}", ("/bin/sh", "-c", script), env) for script in scripts]
+    return [Run(f"standing in for {environment.image.base}", ("/bin/sh", "-c", script), env) for script in scripts]
 
 
 def _describe(step: Run | Copy) -> object:
@@ -141,6 +141,6 @@ def _describe(step: Run | Copy) -> object:
     return digest(step.tree), list(map(is_executable, step.tree.values())), step.to, step.rename, step.owner, step.mode
 
 
-def _heed_stop(station: ActionQueue) -> None:
-    if station.context.stop.is_set():
+def _raise_if_cancelled(actions: ActionQueue) -> None:
+    if actions.context.cancel.is_set():
         raise Interrupted("Interrupted while a task's environment was being copied.")

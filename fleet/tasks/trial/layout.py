@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from agent_runner.secrets import redact
+from fleet.core import TrialContext
 from fleet.files import write_atomic
-from fleet.sandbox.work import WorkContext
 from fleet.tasks.facts import Span, StepFacts, TrialFacts, Usage
 from fleet.tasks.format.task import TaskCase
-from fleet.tasks.trial.agents import Agent
+from fleet.tasks.trial.agent import TrialAgent
 from fleet.tasks.trial.atif import Document, timestamp
 from fleet.tasks.verdict import Rewards, TrialGrade
 from fleet.wire.reply import Fault
@@ -57,7 +57,7 @@ def trial_folder(run_id: str, agent: str, task: str, attempt: int) -> str:
 
 
 def write_trial(
-    context: WorkContext, case: TaskCase, agent: Agent, facts: TrialFacts, verdict: TrialGrade, log: Sequence[str]
+    context: TrialContext, case: TaskCase, agent: TrialAgent, facts: TrialFacts, verdict: TrialGrade, log: Sequence[str]
 ) -> None:
     folder = context.folder / facts.trial
     task = {"path": str(case.folder)}
@@ -103,8 +103,9 @@ def write_trial(
         write_atomic(folder / name, redact(text, context.secrets))
 
 
-def write_job(run: Path, name: str, agent: Agent, suite: str, repeats: int, planned: int) -> None:
+def write_job(run: Path, agent: TrialAgent, suite: str, planned: int) -> None:
     """Sum up the trials that are in the agent's folder."""
+    name = agent.agent.name
     folder = run / job_folder(name)
     trials = [json.loads(path.read_bytes()) for path in sorted(folder.glob("*/result.json"))]
     if not trials:
@@ -137,13 +138,13 @@ def write_job(run: Path, name: str, agent: Agent, suite: str, repeats: int, plan
             "n_completed_trials": len(trials),
             "n_errored_trials": errors,
             "n_pending_trials": max(planned - len(trials), 0),
-            "evals": {"__".join(filter(None, (agent.name, agent.model, "adhoc"))): evaluation},
+            "evals": {"__".join(filter(None, (agent.harbor_name, agent.model, "adhoc"))): evaluation},
             **_agent_result(Usage.total([usage for usage in spent if usage != Usage()])),
         },
     }
     config = {
         "job_name": folder.name,
-        "n_attempts": repeats,
+        "n_attempts": agent.settings.repeats,
         "agents": [_agent_config(agent)],
         "environment": _ENVIRONMENT,
         "tasks": [{"path": path} for path in sorted({trial["task_id"]["path"] for trial in trials})],
@@ -182,9 +183,9 @@ def _agent_result(usage: Usage) -> Document:
     return {_USAGE_NAMES[name]: value for name, value in usage}
 
 
-def _agent_config(agent: Agent) -> Document:
+def _agent_config(agent: TrialAgent) -> Document:
     profile = agent.profile.model_dump(include={"system_prompt", "params", "command"}, exclude_defaults=True)
-    return {"name": agent.name, "model_name": agent.model, "kwargs": profile if agent.uses_model else {}}
+    return {"name": agent.harbor_name, "model_name": agent.model, "kwargs": profile if agent.uses_profile else {}}
 
 
 def _exception(fault: Fault | None, at: float) -> Document | None:

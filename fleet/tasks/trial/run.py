@@ -8,47 +8,50 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_runner.http.sse import parse_json
+from fleet.core import TrialContext, TrialRequest
 from fleet.errors import HostLost, InputError
 from fleet.files import write_atomic
-from fleet.results.config import Settings
-from fleet.sandbox.work import SandboxWork, WorkContext
 from fleet.tasks.facts import AgentFacts, Span, StepFacts, TrialError, TrialFacts, Usage, VerifierFacts
 from fleet.tasks.format.task import EnvironmentSpec, Step, Task, TaskCase
 from fleet.tasks.trial import artifacts
 from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, bash
-from fleet.tasks.trial.agents import SETUP_S, Agent
+from fleet.tasks.trial.agent import TrialAgent
 from fleet.tasks.trial.atif import Trajectory, timestamp, usage_of
-from fleet.tasks.trial.environment import shell_in, started
+from fleet.tasks.trial.environment import exec_options, started
 from fleet.tasks.trial.layout import TRAJECTORY, trial_folder, write_trial
 from fleet.tasks.trial.variables import Variables
 from fleet.tasks.verdict import AGENT_LIMITS, grade_trial, may_go_on, read_rewards
 from fleet.wire.reply import Fault, Reply
 from fleet.wire.telemetry import served_model
 
+_STEP_SETUP_S = 360
 _STREAMS = ("test-stdout.txt", "test-stderr.txt")
 _MOST_REWARD_BYTES = 64 << 10
 _MOST_DETAIL_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
-class Trial(SandboxWork):
+class Trial(TrialRequest):
     case: TaskCase
-    agent: Agent
-    settings: Settings
     scratch: Path
 
-    def perform(self, context: WorkContext) -> Reply:
-        facts = _Attempt(self, context).run()
-        wall_s = sum(agent.span.ended - agent.span.started for agent in facts.agents) if facts.agents else None
-        retries = sum(agent.retries for agent in facts.agents)
-        return Reply(started=facts.span.started, wall_s=wall_s, retries=retries, body=facts.model_dump(mode="json"))
+    def perform(self, context: TrialContext) -> Reply:
+        if not isinstance(context.driver, TrialAgent):
+            raise InputError(f"An agent of the kind {context.driver.kind} cannot work on tasks.")
+        facts = _TrialRun(self, context.driver, context).run()
+        spans = [agent.span for agent in facts.agents]
+        return Reply(
+            started=(spans[0] if spans else facts.span).started,
+            wall_s=sum(span.ended - span.started for span in spans) if spans else None,
+            retries=sum(agent.retries for agent in facts.agents),
+            body=facts.model_dump(mode="json"),
+        )
 
 
-class _Attempt:
-    def __init__(self, trial: Trial, context: WorkContext) -> None:
-        self._case, self._agent, self._settings, self._context = trial.case, trial.agent, trial.settings, context
-        self._scratch = trial.scratch
-        self._relative = trial_folder(context.run_id, context.agent.name, trial.case.id, context.attempt)
+class _TrialRun:
+    def __init__(self, trial: Trial, agent: TrialAgent, context: TrialContext) -> None:
+        self._case, self._agent, self._context, self._scratch = trial.case, agent, context, trial.scratch
+        self._relative = trial_folder(context.run_id, agent.agent.name, trial.case.id, context.attempt)
         self._folder = context.folder / self._relative
         self._variables = Variables(context.secrets)
         self._started = time.time()
@@ -56,7 +59,7 @@ class _Attempt:
         self._log: list[str] = []
         self._base: str | None = None
         self._version: str | None = None
-        self._environment: Span | None = None
+        self._environment_span: Span | None = None
 
     def run(self) -> TrialFacts:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -67,7 +70,7 @@ class _Attempt:
             self._run_steps(task)
         except TrialError as error:
             return self._close(error.fault)
-        except InputError as error:  # No sandbox can take this task's shape; other tasks may still run.
+        except InputError as error:  # No sandbox can take this task's spec; other tasks may still run.
             return self._close(Fault(kind="unsupported", message=str(error)))
         except HostLost as error:
             self._close(Fault(kind="sandbox", message=str(error)))
@@ -75,44 +78,49 @@ class _Attempt:
         return self._close(None)
 
     def _run_steps(self, task: Task) -> None:
-        self._agent.check(task, self._variables)
+        self._agent.check_task(task, self._variables)
         for step in task.steps:  # A variable that is not set is reported before anything runs.
-            shell_in(step.separate or task.place, self._variables, step.verifier)
-        shell = shell_in(task.place, self._variables)
-        roles = [role for step in task.steps for role in (step.agent, step.verifier)]
-        with self._start(task.place, shell.network or any(role.network for role in roles)) as (station, self._base):
-            version = self._agent.install(station, shell)
+            exec_options(step.separate or task.environment, self._variables, step.verifier)
+        options = exec_options(task.environment, self._variables)
+        phases = [phase for step in task.steps for phase in (step.agent, step.verifier)]
+        with self._start(task.environment, options.network or any(phase.network for phase in phases)) as (
+            actions,
+            self._base,
+        ):
+            version = self._agent.queue_install(actions, options)
             for step in task.steps:
-                if not self._run_step(station, task, step, version if step is task.steps[0] else None):
+                if not self._run_step(actions, task, step, version if step is task.steps[0] else None):
                     break
         # There may be only one sandbox, so separate verifiers wait until the agent has had all its steps.
         for index, (step, facts) in enumerate(zip(task.steps, list(self._steps), strict=False)):
             if step.separate and _is_gradable(facts):
                 online = step.verifier.network or step.separate.settings.network == "public"
-                with self._start(step.separate, online) as (station, _):
-                    artifacts.queue_handover(station, task, step, self._folder / step.folder)
+                with self._start(step.separate, online) as (actions, _):
+                    artifacts.queue_handover(actions, task, step, self._folder / step.folder)
                     self._steps[index] = facts.model_copy(
-                        update={"verifier": self._verify(station, step.separate, step)}
+                        update={"verifier": self._verify(actions, step.separate, step)}
                     )
                 if not _earns_next_step(step, self._steps[index]):
                     break
 
-    def _start(self, place: EnvironmentSpec, online: bool) -> AbstractContextManager[tuple[ActionQueue, str]]:
-        return started(place, online, self._context, self._settings, self._variables, self._scratch)
+    def _start(self, environment: EnvironmentSpec, online: bool) -> AbstractContextManager[tuple[ActionQueue, str]]:
+        return started(environment, online, self._context, self._variables, self._scratch)
 
-    def _run_step(self, station: ActionQueue, task: Task, step: Step, version: int | None) -> bool:
+    def _run_step(self, actions: ActionQueue, task: Task, step: Step, version: int | None) -> bool:
         """Whether the next step is to run."""
-        shell = shell_in(task.place, self._variables)
+        options = exec_options(task.environment, self._variables)
         if self._steps:
-            station.add("remove", paths=["/tests", "/solution", "/logs/agent", "/logs/verifier"])
-            station.add("open_logs")
+            actions.add("remove", paths=["/tests", "/solution", "/logs/agent", "/logs/verifier"])
+            actions.add("open_logs")
         if step.workdir_files:
-            station.copy(step.workdir_files, shell.cwd)
+            actions.copy(step.workdir_files, options.cwd)
         if "setup.sh" in step.workdir_files:
-            station.command("check", f"setup.sh of step {step.name}", shell, ["bash", "setup.sh"], SETUP_S, kind="step")
-        station.wait_healthy(step.healthcheck, f"the health check of step {step.name}", shell, kind="step")
+            actions.command(
+                "check", f"setup.sh of step {step.name}", options, ["bash", "setup.sh"], _STEP_SETUP_S, kind="step"
+            )
+        actions.wait_healthy(step.healthcheck, f"the health check of step {step.name}", options, kind="step")
         try:
-            facts = StepFacts(name=step.name, agent=self._run_agent(station, task, step, version))
+            facts = StepFacts(name=step.name, agent=self._run_agent(actions, task, step, version))
         except TrialError as error:
             if error.fault.kind != "step":
                 raise
@@ -120,30 +128,30 @@ class _Attempt:
         self._steps.append(facts)
         if not _is_gradable(facts) or step.separate:
             return _is_gradable(facts)
-        self._steps[-1] = facts.model_copy(update={"verifier": self._verify(station, task.place, step)})
+        self._steps[-1] = facts.model_copy(update={"verifier": self._verify(actions, task.environment, step)})
         return _earns_next_step(step, self._steps[-1])
 
-    def _run_agent(self, station: ActionQueue, task: Task, step: Step, version: int | None) -> AgentFacts:
+    def _run_agent(self, actions: ActionQueue, task: Task, step: Step, version: int | None) -> AgentFacts:
         folder, allowed = self._folder / step.folder, task.config.metadata.allowed_mutations
-        self._agent.stage(station, step)
+        self._agent.queue_files(actions, step)
         if allowed is not None:
-            station.add("survey")
-        work = self._agent.start(station, task, step, shell_in(task.place, self._variables, step.agent))
-        changes = None if allowed is None else station.add("mutations", allowed=task.absolute(allowed))
-        shell = shell_in(task.place, self._variables)
+            actions.add("survey")
+        work = self._agent.queue_work(actions, task, step, exec_options(task.environment, self._variables, step.agent))
+        changes = None if allowed is None else actions.add("mutations", allowed=task.absolute(allowed))
+        options = exec_options(task.environment, self._variables)
         hooks = {
-            station.command(
+            actions.command(
                 "run",
                 "a collect hook",
-                replace(shell, user=hook.user or shell.user),
+                replace(options, user=hook.user or options.user),
                 bash(hook.command),
                 hook.timeout_sec,
             ): hook
             for hook in step.hooks
         }
-        wanted = artifacts.queue_collection(station, task, step)
-        station.collect("/logs/agent", "agent")
-        results = station.perform(folder, self._agent.uses_model)
+        wanted = artifacts.queue_collection(actions, task, step)
+        actions.collect("/logs/agent", "agent")
+        results = actions.perform(folder, self._agent.uses_profile)
 
         self._log += [
             f"the collect hook {hooks[at].command!r} failed: {results[at].stderr}"
@@ -153,7 +161,7 @@ class _Attempt:
         self._log += artifacts.write_manifest(folder, wanted, results)
         if version is not None:
             self._version = (results[version].stdout or results[version].stderr).strip()[:200]
-        self._environment = self._environment or Span(
+        self._environment_span = self._environment_span or Span(
             started=self._started, ended=max(results[work].started, self._started)
         )
         facts = self._record_agent(task, step, results[work])
@@ -165,7 +173,7 @@ class _Attempt:
         if system := self._agent.system_prompt(task):
             trajectory.say("system", system, result.started)
         trajectory.say("user", step.instruction, result.started)
-        response, ending = self._agent.read(result, step, trajectory)
+        response, ending, note = self._agent.read_work(result, step, trajectory)
         answered = [turn for turn in result.turns if turn.wall_s is not None and not turn.fault]
         usage, span = Usage.total(list(map(usage_of, answered))), Span(started=result.started, ended=result.ended)
         path = self._folder / step.folder / TRAJECTORY
@@ -182,24 +190,30 @@ class _Attempt:
             retries=retries,
             commands=sum(len(turn.results) for turn in result.turns),
             served_model=served,
+            note=note,
         )
 
-    def _verify(self, station: ActionQueue, place: EnvironmentSpec, step: Step) -> VerifierFacts:
+    def _verify(self, actions: ActionQueue, environment: EnvironmentSpec, step: Step) -> VerifierFacts:
         folder = self._folder / step.folder
-        station.add("open_logs")
-        station.add("seal_rewards")
+        actions.add("open_logs")
+        actions.add("seal_rewards")
         if not step.separate:  # RewardKit's criteria can read it.
-            station.copy({"trajectory.json": folder / TRAJECTORY}, "/logs/agent")
+            actions.copy({"trajectory.json": folder / TRAJECTORY}, "/logs/agent")
         if step.tests is None:
-            as_root = replace(shell_in(place, self._variables), user=None)
-            station.command("check", "finding the image's tests", as_root, ["chmod", "+x", "/tests/test.sh"], 60)
+            as_root = replace(exec_options(environment, self._variables), user=None)
+            actions.command("check", "finding the image's tests", as_root, ["chmod", "+x", "/tests/test.sh"], 60)
         else:
-            station.add("remove", paths=["/tests"])
-            station.copy(step.tests, "/tests", mode=0o755)
-        shell, keep = shell_in(place, self._variables, step.verifier), [f"verifier/{name}" for name in _STREAMS]
-        work = station.command("run", "the verifier", shell, bash("/tests/test.sh"), step.verifier.timeout_s, keep=keep)
-        station.collect("/logs/verifier", "verifier", _STREAMS)
-        results = station.perform(folder)
+            actions.add("remove", paths=["/tests"])
+            actions.copy(step.tests, "/tests", mode=0o755)
+        options, keep = (
+            exec_options(environment, self._variables, step.verifier),
+            [f"verifier/{name}" for name in _STREAMS],
+        )
+        work = actions.command(
+            "run", "the verifier", options, bash("/tests/test.sh"), step.verifier.timeout_s, keep=keep
+        )
+        actions.collect("/logs/verifier", "verifier", _STREAMS)
+        results = actions.perform(folder)
         if results[-1].entry and results[-1].entry.problem:
             self._log.append(f"/logs/verifier was not collected whole: {results[-1].entry.problem}")
         result, details = results[work], None
@@ -220,7 +234,7 @@ class _Attempt:
             trial=self._relative,
             checksum=self._case.checksum,
             span=Span(started=self._started, ended=time.time()),
-            environment=self._environment,
+            environment=self._environment_span,
             base_image=self._base,
             agent_version=self._version,
             model=next((step.agent.served_model for step in self._steps if step.agent), None),

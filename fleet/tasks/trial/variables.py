@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from fleet.tasks.facts import TrialError
 
 Env = dict[str, str | int]
-"""A number stands for the secret at that place in `Variables.secrets`."""
+"""A number stands for the secret at that index in `Variables.secrets`."""
 
 _REFERENCE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
 _CREDENTIAL = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|^PROXMOX_|^FLEET_", re.IGNORECASE)

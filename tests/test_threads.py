@@ -2,10 +2,10 @@ import os
 import signal
 import threading
 
-from fleet.engine.threads import see_through
+from fleet.threads import run_uninterruptibly
 
 
-def test_work_that_is_seen_through_outlasts_ctrl_c():
+def test_uninterruptible_work_outlasts_ctrl_c():
     heard, waiting = threading.Event(), threading.Event()
 
     def work():
@@ -15,6 +15,6 @@ def test_work_that_is_seen_through_outlasts_ctrl_c():
 
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        assert see_through(work, heard.set)
+        assert run_uninterruptibly(work, heard.set)
     finally:
         signal.signal(signal.SIGINT, before)

@@ -1,0 +1,20 @@
+import errno
+import os
+
+import pytest
+
+from fleet.results.row_buffer import RowFile
+
+
+def test_a_write_that_fails_half_way_spoils_no_other_row(tmp_path, monkeypatch):
+    def fill_up(descriptor, data, offset, write=os.pwrite):
+        write(descriptor, data[:3], offset)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rows = RowFile(tmp_path)
+    first = rows.append(b"first")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=tmp_path.name):
+        patch.setattr(os, "pwrite", fill_up)
+        rows.append(b"second")
+    third = rows.append(b"third")
+    assert [rows.read(*first), rows.read(*third)] == [b"first", b"third"]
