@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from agent_runner.protocol import RETRIED
 from fleet.agents.install import SETUP_S, VERSION_S, install, setup_argv
 from fleet.core import Modality, Request
 from fleet.errors import InputError
@@ -79,9 +78,6 @@ class CommandDriver(TrialAgent):
         return actions.command("check", "fleet_version_command", options, self.profile.version_command, VERSION_S)
 
     def queue_work(self, actions: ActionQueue, task: Task, step: Step, options: ExecOptions) -> int:
-        endpoint = actions.context.endpoint
-        fields = endpoint.body("", {}, None, stream=False) if endpoint else {}
-        fields.pop("model", None)
         return actions.command(
             "command_agent",
             "fleet_command",
@@ -90,25 +86,16 @@ class CommandDriver(TrialAgent):
             step.agent.timeout_s,
             stdin="\n\n".join(filter(None, (self.system_prompt(task), step.instruction))),
             keep=("agent/stdout.txt", "agent/stderr.txt"),
-            fields=fields,
         )
 
     def read_work(self, result: ActionResult, step: Step, trajectory: Trajectory) -> AgentOutcome:
         response = result.stdout.strip()
         trajectory.add_turns(result.turns)
         trajectory.say("agent", response, result.ended, llm_call_count=0, extra={"exit_code": result.exit_code})
-        return AgentOutcome(response, _outage_behind(result) or process_ending(result, step))
+        return AgentOutcome(response, result.ending or _failure_to_start(result) or process_ending(result, step))
 
 
-def _outage_behind(result: ActionResult) -> Fault | None:
-    """What shows that the way in which the program ended was not its own doing."""
-    if result.ending:
-        return result.ending
-    last = result.turns[-1].fault if result.turns else None
-    if last and last.kind in (*RETRIED, "auth"):
-        return last
-    if result.exit_code is None and result.turns and not any(turn.status for turn in result.turns):
-        return Fault(kind="silence", message="the endpoint answered none of the agent's requests")
+def _failure_to_start(result: ActionResult) -> Fault | None:
     if result.exit_code in (126, 127) and not result.turns:
         message = f"fleet_command cannot be run; install it with fleet_setup: {result.stderr.strip()[-300:]}"
         return Fault(kind="not_found", message=message)

@@ -17,7 +17,7 @@ from fleet.results.rows import ROW_TYPES, Row, RowError
 from fleet.wire.evidence import Ungraded
 from fleet.wire.reply import Reply
 from fleet.wire.requests import HttpRequest
-from fleet.wire.telemetry import served_model, telemetry
+from fleet.wire.telemetry import request_notes, served_model, telemetry
 
 _GRADED_TOGETHER = 500
 
@@ -157,6 +157,7 @@ class AgentRun:
             self.in_flight.add(reply)
             if row.status != "error":
                 self.served_models.update(filter(None, [served_model(reply)]))
+                self.request_notes.update(dict.fromkeys(request_notes(reply)))
 
     def _row(self, attempt: Attempt, replies: Sequence[Reply], verdict: Mapping[str, Any]) -> Row:
         case = attempt.case

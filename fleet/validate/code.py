@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from fleet.checks.code import code_request, problem_with
+from fleet.checks.code import code_request, empty_answer_request, import_probe, problem_with
 from fleet.core import ignore_event
 from fleet.engine.plan import with_absolute_paths
 from fleet.engine.recovery import recover
@@ -25,12 +25,18 @@ def validate_code(suite: Suite[Case], selection: Selection) -> Iterator[SuitePro
     checks = [(case, case.code) for case in suite.cases if isinstance(case, InferenceCase) and case.code]
     requests: dict[str, CodeRequest] = {}
     for index, (case, check) in enumerate(checks):
-        if request := code_request(check, split_reasoning(case.reference_answer or "")[0]):
+        if request := code_request(check, split_reasoning(case.reference_answer or "")[0], case.question()):
             requests[f"reference {index}"] = request
         if check.test:
-            requests[f"idle {index}"] = CodeRequest(check.language, "", check.test, check.timeout_s)
+            requests[f"idle {index}"] = empty_answer_request(check, case.question())
+        if probe := import_probe(check, case.question()):
+            requests[f"imports {index}"] = probe
     replies = _run(requests, with_absolute_paths(selection)) if requests else {}
     for index, (case, check) in enumerate(checks):
+        if (imports := replies.get(f"imports {index}")) and imports.exit_code:
+            cause = (imports.stderr or "").strip().rpartition("\n")[2]
+            yield SuiteProblem(case=case.id, problem=f"Its test cannot run, whatever the answer is ({cause}).")
+            continue
         if case.reference_answer is not None and (problem := problem_with(check, replies.get(f"reference {index}"))):
             cause = " ".join(problem.split())
             yield SuiteProblem(

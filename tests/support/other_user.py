@@ -29,7 +29,7 @@ def _serve(connection):
 
 
 class OtherUsersMachine:
-    name, vmid = "bubblewrap-1", None
+    name, kind, vmid = "bubblewrap-1", "bubblewrap", None
 
     def __init__(self):
         context = multiprocessing.get_context("spawn")

@@ -15,7 +15,7 @@ def case_of(folder):
 
 
 def image_of(folder):
-    return case_of(folder).task.place.image
+    return case_of(folder).task.environment.image
 
 
 def test_a_frozen_copy_is_the_same_suite(tmp_path):
@@ -100,7 +100,7 @@ def test_older_settings_are_read_and_idle_ones_noted(write):
     case = case_of(
         write('version = "1.0"\ncolour = 1\n[environment]\nmemory = "2G"\nstorage = "1G"\nallow_internet = false')
     )
-    assert case.task.place.settings.memory_mb == 2048
+    assert case.task.environment.settings.memory_mb == 2048
     assert not case.task.steps[0].agent.network
     assert [note.split()[0] for note in case.notes] == ["colour", "environment.storage_mb"]
 
@@ -161,7 +161,7 @@ def test_ignore_files_are_heeded(write):
     files = dict.fromkeys(["environment/a.log", "environment/d/a.log", "tests/notes.md"], "")
     files |= {"environment/.dockerignore": "*.log\nDockerfile", ".harborignore": "*.md"}
     task = case_of(write(dockerfile="COPY . /x", files=files)).task
-    assert set(task.place.image.steps[0].tree) == {".dockerignore", "d", "d/a.log"}
+    assert set(task.environment.image.steps[0].tree) == {".dockerignore", "d", "d/a.log"}
     assert set(task.steps[0].tests) == {"test.sh"}
 
 
@@ -177,5 +177,5 @@ def test_any_dockerfile_is_read_or_explained(write):
         except InputError as error:
             assert "Dockerfile" in str(error)
             continue
-        read += bool(case.task and all(isinstance(step, Run | Copy) for step in case.task.place.image.steps))
+        read += bool(case.task and all(isinstance(step, Run | Copy) for step in case.task.environment.image.steps))
     assert read > 30

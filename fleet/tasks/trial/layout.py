@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agent_runner.secrets import redact
+from agent_runner.secrets import Secrets, redact
 from fleet.core import TrialContext
 from fleet.files import write_atomic
 from fleet.tasks.facts import Span, StepFacts, TrialFacts, Usage
@@ -99,8 +99,11 @@ def write_trial(
     texts = {"trial.log": "".join(f"{line}\n" for line in log), "config.json": _json(config)}
     if fault:
         texts["exception.txt"] = f"{fault.kind}: {fault.message}\n"
+    secrets = Secrets(context.secrets)
     for name, text in (texts | {"result.json": _json(result)}).items():
-        write_atomic(folder / name, redact(text, context.secrets))
+        write_atomic(
+            folder / name, secrets.in_answer(text) if name.endswith(".json") else redact(text, context.secrets)
+        )
 
 
 def write_job(run: Path, agent: TrialAgent, suite: str, planned: int) -> None:
