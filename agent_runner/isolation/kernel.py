@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 from typing import Iterable
 
 NEW_MOUNTS, NEW_HOSTNAME, NEW_IPC = 0x20000, 0x4000000, 0x8000000
@@ -11,6 +12,8 @@ NEW_USERS, NEW_PIDS, NEW_NETWORK = 0x10000000, 0x20000000, 0x40000000
 READ_ONLY, NO_SETUID, NO_DEVICES, NO_EXEC, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 2, 4, 8, 32, 4096, 16384, 1 << 18
 PARENT_DEATH_SIGNAL, DUMPABLE, NO_NEW_PRIVILEGES = 1, 4, 38
 KILL = 9
+
+_INET, _DATAGRAM, _SET_INTERFACE_FLAGS, _UP = 2, 2, 0x8914, 1
 
 
 def call(name: str, *arguments: object) -> int:
@@ -27,6 +30,28 @@ def call(name: str, *arguments: object) -> int:
 
 def mount(kind: str | None, target: str, flags: int = 0, options: str | None = None) -> None:
     call("mount", kind, target, kind, flags, options)
+
+
+def unshare_mounts() -> None:
+    """Give this thread its own mounts. Later changes to them reach no one else."""
+    call("unshare", NEW_MOUNTS)
+    mount(None, "/", RECURSIVE | PRIVATE)
+
+
+def unshare_network() -> None:
+    """Give this thread a network that has only a working loopback interface."""
+    call("unshare", NEW_NETWORK)
+    handle = call("socket", _INET, _DATAGRAM, 0)
+    try:
+        call("ioctl", handle, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
+    finally:
+        os.close(handle)
+
+
+def mount_proc() -> None:
+    """Make /proc show the caller's process namespace, for the caller and its children only."""
+    call("unshare", NEW_MOUNTS)
+    mount("proc", "/proc", NO_SETUID | NO_DEVICES | NO_EXEC)
 
 
 def mount_points() -> dict[str, list[bytes]]:

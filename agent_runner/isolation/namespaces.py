@@ -1,13 +1,10 @@
-"""Where a task's commands run: with a container's capabilities, out of sight of the runner and its key."""
+"""The namespaces in which a task's commands run, out of sight of the runner and its key."""
 
 from __future__ import annotations
 
-import fcntl
 import os
 import shutil
 import signal
-import socket
-import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, TypeVar
@@ -15,8 +12,6 @@ from typing import Callable, TypeVar
 from agent_runner.isolation import kernel
 
 T = TypeVar("T")
-
-_SET_INTERFACE_FLAGS = 0x8914
 
 
 class Refused(Exception):
@@ -32,12 +27,12 @@ def in_thread(function: Callable[[], T]) -> T:
 class Namespaces:
     """A trial's process and network namespaces. An idle process holds them from one job to the next.
 
-    Making one gives the calling thread the task's view of the files, in which the work folder is `folder`.
+    Creating this object gives the calling thread the task's view of the files. The runner's work folder is hidden in
+    that view, and is reached through the path `folder`.
     """
 
     def __init__(self, work_folder: str) -> None:
-        kernel.call("unshare", kernel.NEW_MOUNTS)
-        kernel.mount(None, "/", kernel.RECURSIVE | kernel.PRIVATE)
+        kernel.unshare_mounts()
         os.umask(0o022)
         self.folder = f"/proc/self/fd/{os.open(work_folder, os.O_RDONLY)}"
         # The whole of /var/tmp is replaced, since tasks empty it and a mount point inside it would not go.
@@ -59,13 +54,11 @@ class Namespaces:
     def _hold(self, own_pids: bool) -> int:
         def prepare() -> None:
             if own_pids:
-                mount_proc()
-            kernel.call("unshare", kernel.NEW_NETWORK)
-            with socket.socket() as probe:
-                fcntl.ioctl(probe, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", 1))
+                kernel.mount_proc()
+            kernel.unshare_network()
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the orphans that it adopts.
 
-        link = f"{self.folder}/trial-init"  # Under this name `pkill sleep` misses it.
+        link = f"{self.folder}/trial-init"  # Renamed, so that a task that kills `sleep` misses it.
         if not os.path.islink(link):
             os.symlink(shutil.which("sleep") or "/bin/sleep", link)
         if own_pids:
@@ -91,13 +84,8 @@ def namespace_of(pid: int, kind: str) -> str | None:
         return None
 
 
-def mount_proc() -> None:
-    kernel.call("unshare", kernel.NEW_MOUNTS)
-    kernel.mount("proc", "/proc", kernel.NO_SETUID | kernel.NO_DEVICES | kernel.NO_EXEC)
-
-
 def _hide_service_manager() -> None:
-    """systemd would start commands outside the cell for anyone who is root. An image has none running either."""
+    """Root could otherwise ask systemd to start a command outside the namespaces. No image has it running either."""
     resolver = os.path.realpath("/etc/resolv.conf")
     servers = kernel.read(resolver) if os.path.isfile(resolver) else None
     for folder in filter(os.path.isdir, ("/run/systemd", "/run/dbus")):

@@ -12,23 +12,23 @@ from agent_runner.isolation.namespaces import in_thread, namespace_of, processes
 from agent_runner.isolation.process_group import ProcessGroup, capabilities
 
 
-def forward_services(phase: ProcessGroup) -> None:
-    """Offer, on this phase's loopback, each TCP port on which the task listens in the other network."""
-    isolated = namespace_of(phase.cell.holder, "net")
-    other = namespace_of(os.getpid(), "net") if not phase.network else isolated
+def forward_services(group: ProcessGroup) -> None:
+    """Listen, on this group's loopback, at each TCP port on which the task listens in the other network."""
+    isolated = namespace_of(group.namespaces.holder, "net")
+    other = namespace_of(os.getpid(), "net") if not group.network else isolated
     # Only the task's processes are confined. The sandbox's own services, such as sshd, stay out of reach.
-    confined = b"CapBnd:\t%016x" % sum(1 << capability for capability in capabilities(network=not phase.network))
+    confined = b"CapBnd:\t%016x" % sum(1 << capability for capability in capabilities(network=not group.network))
     for pid in processes():
         with contextlib.suppress(OSError):
             if namespace_of(pid, "net") == other and confined in kernel.read(f"/proc/{pid}/status"):
                 for port in _listening(pid):
-                    _offer(phase, port)
+                    _forward(group, port)
 
 
-def _offer(phase: ProcessGroup, port: int) -> None:
-    with contextlib.suppress(OSError):  # Taken: by a service on this side, or by an earlier phase of this job.
-        listener = phase.inside(lambda: socket.create_server(("127.0.0.1", port)))
-        threading.Thread(target=_serve, args=(phase, listener, port), daemon=True).start()
+def _forward(group: ProcessGroup, port: int) -> None:
+    with contextlib.suppress(OSError):  # Taken: by a service on this side, or by an earlier call in this job.
+        listener = group.inside(lambda: socket.create_server(("127.0.0.1", port)))
+        threading.Thread(target=_serve, args=(group, listener, port), daemon=True).start()
 
 
 def _listening(pid: int) -> set[int]:
@@ -38,10 +38,10 @@ def _listening(pid: int) -> set[int]:
     return {int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in held}
 
 
-def _serve(phase: ProcessGroup, listener: socket.socket, port: int) -> None:
+def _serve(group: ProcessGroup, listener: socket.socket, port: int) -> None:
     def connect() -> socket.socket:
-        if phase.network:
-            phase.cell.enter("net")
+        if group.network:
+            group.namespaces.enter("net")
         return socket.create_connection(("localhost", port))
 
     while True:
@@ -52,10 +52,10 @@ def _serve(phase: ProcessGroup, listener: socket.socket, port: int) -> None:
             client.close()
             continue
         for ends in ((client, service), (service, client)):
-            threading.Thread(target=_pump, args=ends, daemon=True).start()
+            threading.Thread(target=_copy_stream, args=ends, daemon=True).start()
 
 
-def _pump(source: socket.socket, sink: socket.socket) -> None:
+def _copy_stream(source: socket.socket, sink: socket.socket) -> None:
     with contextlib.suppress(OSError):
         while piece := source.recv(65536):
             sink.sendall(piece)

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, NamedTuple, TypeVar
 
 from agent_runner.isolation import kernel
-from agent_runner.isolation.namespaces import Namespaces, Refused, mount_proc, namespace_of, processes
+from agent_runner.isolation.namespaces import Namespaces, Refused, namespace_of, processes
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ _NET_RAW, _DROP_FROM_BOUNDING_SET = 13, 24
 
 
 class Ran(NamedTuple):
+    """How a command ended, and what it printed."""
+
     exit_code: int | None
     """None if it was killed at its deadline."""
     stdout: bytes
@@ -36,23 +38,24 @@ class Ran(NamedTuple):
 class ProcessGroup:
     """Commands that share a user and a network, and can be killed together however they have detached."""
 
-    def __init__(self, cell: Namespaces, user: str | None, network: bool, env: dict[str, str], cwd: str) -> None:
-        self.cell, self.network, self.cwd = cell, network, cwd
+    def __init__(self, namespaces: Namespaces, user: str | None, network: bool, env: dict[str, str], cwd: str) -> None:
+        self.namespaces, self.network, self.cwd = namespaces, network, cwd
         self._uid, self._gid, self._groups, home = account(user)
         self.env = {"HOME": home, **env}
         self._thread = ThreadPoolExecutor(1)
-        self._mark = self.inside(self._enter)
+        self._uts_namespace = self.inside(self._enter)
 
     def inside(self, function: Callable[[], T]) -> T:
+        """Call the function on the thread that has entered the group's namespaces."""
         return self._thread.submit(function).result()
 
     def _enter(self) -> str:
-        # Every descendant inherits this namespace and cannot leave it, which makes it their mark.
+        # Every descendant inherits this namespace and cannot leave it, so it identifies the group's processes.
         kernel.call("unshare", kernel.NEW_HOSTNAME)
         if not self.network:
-            self.cell.enter("net")
-        if self.cell.own_pids:
-            self.cell.enter("pid")
+            self.namespaces.enter("net")
+        if self.namespaces.own_pids:
+            self.namespaces.enter("pid")
         return os.readlink("/proc/thread-self/ns/uts")
 
     def start(self, argv: list[str], **streams: Any) -> subprocess.Popen[bytes]:
@@ -64,12 +67,12 @@ class ProcessGroup:
         """Unlike `run_process`, this leaves what the command started running."""
         deadline = time.monotonic() + timeout
         out, err = _Output(self._uid), _Output(self._uid)
-        with tempfile.TemporaryFile(dir=self.cell.folder) as given:
+        with tempfile.TemporaryFile(dir=self.namespaces.folder) as given:
             given.write(stdin)
             given.seek(0)
             os.fchmod(given.fileno(), 0o644)
             try:
-                child = self.start(argv, stdin=given, stdout=out.inlet, stderr=(out if merged else err).inlet)
+                child = self.start(argv, stdin=given, stdout=out.write_end, stderr=(out if merged else err).write_end)
             except (OSError, ValueError) as error:
                 return Ran(127, out.close(), err.close() + f"cannot run {argv[0]}: {error}\n".encode())
         pause = 0.001
@@ -104,11 +107,11 @@ class ProcessGroup:
         return False
 
     def _members(self) -> list[int]:
-        return [pid for pid in processes() if namespace_of(pid, "uts") == self._mark]
+        return [pid for pid in processes() if namespace_of(pid, "uts") == self._uts_namespace]
 
     def _confine(self) -> None:
-        if self.cell.own_pids:
-            mount_proc()
+        if self.namespaces.own_pids:
+            kernel.mount_proc()
         kept = capabilities(self.network)
         for capability in set(range(int(kernel.read("/proc/sys/kernel/cap_last_cap")) + 1)) - kept:
             kernel.prctl(_DROP_FROM_BOUNDING_SET, capability)
@@ -123,43 +126,43 @@ class ProcessGroup:
 
 
 class _Output:
-    """A pipe of which the beginning and the end are kept."""
+    """A pipe for a command's output. Of a long output, only the beginning and the end are kept."""
 
     def __init__(self, uid: int) -> None:
-        self._outlet, self.inlet = os.pipe()
-        os.fchown(self.inlet, uid, -1)  # `> /dev/stderr` opens it anew.
-        os.set_blocking(self._outlet, False)
+        self._read_end, self.write_end = os.pipe()
+        os.fchown(self.write_end, uid, -1)  # `> /dev/stderr` opens it anew.
+        os.set_blocking(self._read_end, False)
         self._kept = bytearray()
         self._size = 0
 
     def fileno(self) -> int:
-        return self._outlet
+        return self._read_end
 
     def read(self) -> None:
         with contextlib.suppress(BlockingIOError):
-            piece = os.read(self._outlet, 1 << 20)
+            piece = os.read(self._read_end, 1 << 20)
             self._size += len(piece)
             self._kept += piece
             del self._kept[KEPT_OUTPUT // 2 : -KEPT_OUTPUT // 2]
 
-    def close(self, phase: ProcessGroup | None = None) -> bytes:
-        os.close(self.inlet)
+    def close(self, group: ProcessGroup | None = None) -> bytes:
+        os.close(self.write_end)
         self.read()
         poll = select.poll()
-        poll.register(self._outlet, select.POLLHUP)
-        if phase and not poll.poll(0):
+        poll.register(self._read_end, select.POLLHUP)
+        if group and not poll.poll(0):
             # A service holds the pipe. It must neither block nor die of a broken pipe once the runner has gone.
-            os.set_blocking(self._outlet, True)
+            os.set_blocking(self._read_end, True)
             with contextlib.suppress(OSError):
-                phase.start(["cat"], stdin=self._outlet, stdout=subprocess.DEVNULL)
-        os.close(self._outlet)
+                group.start(["cat"], stdin=self._read_end, stdout=subprocess.DEVNULL)
+        os.close(self._read_end)
         if self._size > KEPT_OUTPUT:
             self._kept[KEPT_OUTPUT // 2 : KEPT_OUTPUT // 2] = b"\n[%d bytes left out]\n" % (self._size - KEPT_OUTPUT)
         return bytes(self._kept)
 
 
 def capabilities(network: bool) -> set[int]:
-    # On the sandbox's own network a raw socket would overhear the key.
+    # On the sandbox's own network a raw socket could capture the API key.
     return _CAPABILITIES if network else _CAPABILITIES | {_NET_RAW}
 
 

@@ -1,6 +1,7 @@
 """Run one snippet in namespaces of its own.
 
-A supervisor stays outside. Its child is process 1 inside, whose end is the end of all that the snippet began.
+A supervisor stays outside. Its child is process 1 inside, so when that ends, the kernel ends every process that the
+snippet started.
 """
 
 from __future__ import annotations
@@ -9,7 +10,6 @@ import os
 import resource
 import select
 import signal
-import sys
 from typing import Callable, NoReturn
 
 from agent_runner.isolation import kernel
@@ -29,16 +29,15 @@ _LIMITS = {
     resource.RLIMIT_NOFILE: 1024,
     resource.RLIMIT_CORE: 0,
 }
-_SET_INTERFACE_FLAGS, _INET, _DATAGRAM = 0x8914, 2, 2
 
 
 def supervise(
     argv: list[str], env: dict[str, str], files: dict[str, bytes], proof: str, timeout: float, report: int
 ) -> NoReturn:
-    """Takes over a newly forked process.
+    """Run the snippet from a newly forked process, and write one line to the descriptor `report`.
 
-    The report's first line is `broken CAUSE`, or how it ended (`exit`, `time`, `memory`, `starved`), its code and
-    the proof.
+    That line is `broken CAUSE`, or three words: how the snippet ended (`exit`, `time`, `memory` or `starved`), its exit
+    code, and 1 if the file `proof` exists.
     """
     try:
         for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - {0, 1, 2, report}:
@@ -49,12 +48,12 @@ def supervise(
         proc = os.open("/proc", os.O_RDONLY)
         _isolate(files)
         alive, held = os.pipe()
-        first = os.fork()
-        if not first:
-            _be_first(argv, env)
+        init = os.fork()
+        if not init:
+            _run_as_init(argv, env)
         os.close(held)
-        ending = _watch(first, alive, proc, timeout)
-        code = kernel.exit_code(os.waitpid(first, 0)[1])
+        ending = _watch(init, alive, proc, timeout)
+        code = kernel.exit_code(os.waitpid(init, 0)[1])
         os.write(report, f"{ending} {code} {os.path.lexists(proof):d}\n".encode())
     except Exception as error:
         os.write(report, f"broken {error}\n".encode())
@@ -63,8 +62,9 @@ def supervise(
 
 
 def _isolate(files: dict[str, bytes]) -> None:
-    kernel.call("unshare", kernel.NEW_MOUNTS | kernel.NEW_NETWORK | kernel.NEW_PIDS | kernel.NEW_IPC)
-    kernel.mount(None, "/", kernel.RECURSIVE | kernel.PRIVATE)
+    kernel.call("unshare", kernel.NEW_PIDS | kernel.NEW_IPC)
+    kernel.unshare_mounts()
+    kernel.unshare_network()  # A test may still talk to a server that the snippet starts.
     _make_read_only()
     for folder in filter(os.path.isdir, _SCRATCH):
         kernel.mount("tmpfs", folder, kernel.NO_SETUID | kernel.NO_DEVICES, f"size={DISK},nr_inodes=20000,mode=1777")
@@ -78,12 +78,6 @@ def _isolate(files: dict[str, bytes]) -> None:
     os.umask(0o022)
     for stream in (1, 2):
         os.fchmod(stream, 0o666)  # Or `> /dev/stderr` is denied to the snippet's user.
-    # A test may talk to a server that the snippet starts on its own loopback interface.
-    handle = kernel.call("socket", _INET, _DATAGRAM, 0)
-    kernel.call(
-        "ioctl", handle, _SET_INTERFACE_FLAGS, b"lo".ljust(16, b"\0") + (1).to_bytes(2, sys.byteorder) + bytes(22)
-    )
-    os.close(handle)
 
 
 def _make_read_only() -> None:
@@ -93,35 +87,35 @@ def _make_read_only() -> None:
             kernel.mount(None, folder, kernel.REMOUNT | kernel.BIND | kernel.READ_ONLY | kept)
 
 
-def patience(timeout: float) -> float:
+def wall_clock_limit(timeout: float) -> float:
     """How long a snippet may take by the clock, on a machine too busy to give it its time."""
     return 10 * timeout + 30
 
 
-def _watch(first: int, alive: int, proc: int, timeout: float) -> str:
-    """Time in which the snippet is ready to work counts only as far as it got a processor, so load is no verdict."""
+def _watch(init: int, alive: int, proc: int, timeout: float) -> str:
+    """Wait for the snippet's end. Time spent waiting for a processor is not counted, so load decides no verdict."""
     started = last = os.times().elapsed
-    resting = computing = 0.0
+    idle = computing = 0.0
     while not select.select([alive], [], [], 0.05)[0]:
-        family, now = kernel.family_of(first, proc), os.times().elapsed
+        family, now = kernel.family_of(init, proc), os.times().elapsed
         computing = max(computing, kernel.processor_seconds(family))
         if not any(kernel.is_working(pid, proc) for pid in family):
-            resting += now - last
+            idle += now - last
         last = now
         endings = {
-            "time": min(resting + computing, now - started) > timeout,
-            "memory": sum(kernel.memory_of(family.keys() - {first}, proc).values()) > MEMORY,
-            "starved": now - started > patience(timeout),
+            "time": min(idle + computing, now - started) > timeout,
+            "memory": sum(kernel.memory_of(family.keys() - {init}, proc).values()) > MEMORY,
+            "starved": now - started > wall_clock_limit(timeout),
         }
         for ending in filter(endings.get, endings):
-            os.kill(first, kernel.KILL)
+            os.kill(init, kernel.KILL)
             return ending
     return "exit"
 
 
-def _be_first(argv: list[str], env: dict[str, str]) -> None:
+def _run_as_init(argv: list[str], env: dict[str, str]) -> None:
     kernel.prctl(kernel.PARENT_DEATH_SIGNAL, kernel.KILL)
-    _if_allowed(kernel.mount, "proc", "/proc", kernel.NO_SETUID | kernel.NO_DEVICES | kernel.NO_EXEC)
+    _if_allowed(kernel.mount_proc)
     snippet = os.fork()
     if not snippet:
         _become_snippet(argv, env)
@@ -161,7 +155,7 @@ def _become_nobody() -> None:
 
 
 def _if_allowed(action: Callable[..., object], *arguments: object) -> bool:
-    """A container without nesting may not mount /proc, for one. The snippet then sees processes it cannot touch."""
+    """Whether the action worked. A container without nesting may not mount /proc, for example."""
     try:
         action(*arguments)
     except OSError:

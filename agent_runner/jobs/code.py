@@ -37,7 +37,7 @@ _ENVIRONMENT = {
 }
 _GRACE_S = 30
 _HARNESS_OPTIONS = {"tests": [], "builtins": [], "aliases": [], "guards": True}
-_working: set[str] = set()
+_known_to_start: set[str] = set()
 
 
 def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
@@ -45,12 +45,12 @@ def perform(job: dict[str, Any], context: Context) -> dict[str, Any]:
     started = round(time.time(), 3)
     record = _run(job, context.folder)
     if _passed(record):
-        _working.add(language)
-    elif language not in _working and record.get("fault", {}).get("kind") != "sandbox":
+        _known_to_start.add(language)
+    elif language not in _known_to_start and record.get("fault", {}).get("kind") != "sandbox":
         # An interpreter that cannot start looks just like code that fails.
         empty = _run({"language": language, "code": "", "test": "", "timeout_s": _GRACE_S}, context.folder)
         if _passed(empty):
-            _working.add(language)
+            _known_to_start.add(language)
         else:
             record = _outage(f"{language} fails even with nothing to run: {empty.get('stderr') or empty.get('fault')}")
     return {"started": started, **record}
@@ -78,7 +78,9 @@ def _run(job: dict[str, Any], folder: str) -> dict[str, Any]:
         env = {**_ENVIRONMENT, "PATH": path}
         # The forked child stays on as the supervisor: starting another Python would double what a snippet costs.
         supervisor = functools.partial(snippet.supervise, argv, env, files, proof, allowed, report.fileno())
-        done = run_process(argv, b"", snippet.patience(allowed) + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor)
+        done = run_process(
+            argv, b"", snippet.wall_clock_limit(allowed) + _GRACE_S, env, "/", OUTPUT, preexec_fn=supervisor
+        )
         report.seek(0)
         ending, _, details = report.readline().decode("utf-8", "replace").partition(" ")
 
