@@ -40,30 +40,30 @@ _LAUNCH = re.compile(
 
 
 def extract_code(text: str, language: Language, tested: bool) -> str:
-    """With `tested`, a test follows the code, so definitions are wanted and calls that show them off are not."""
+    """With `tested`, a test follows the code, so definitions are wanted and calls that demonstrate them are not."""
     blocks = fenced_blocks(text)
     if not blocks:
         return text[1:-1] if text.count("`") == 2 and text[0] == text[-1] == "`" else text
     syntax = SYNTAX[language]
     candidates = _programs([b.text for b in blocks if b.language in syntax.tags])
     candidates = candidates or _programs([b.text for b in blocks if not b.language])
-    candidates = _without_users(candidates or _programs([b.text for b in blocks])[:1], syntax)
+    candidates = _without_importers(candidates or _programs([b.text for b in blocks])[:1], syntax)
     if len(candidates) < 2:
         return "".join(candidates)
 
     names = [_defined(code, syntax) for code in candidates]
-    last_defined = {name: place for place, defined in enumerate(names) for name in defined}
+    last_defined = {name: index for index, defined in enumerate(names) for name in defined}
     chosen = []
-    for place, (code, defined) in enumerate(zip(candidates, names, strict=True)):
-        acts = _acts(code, syntax)
-        if defined and all(last_defined[name] > place for name in defined):
+    for index, (code, defined) in enumerate(zip(candidates, names, strict=True)):
+        does_something = _does_something(code, syntax)
+        if defined and all(last_defined[name] > index for name in defined):
             chosen += re.findall(r"(?m)^(?:import \w.*|from \S+ import [\w, ]+)$", code)  # A draft, since corrected.
         elif tested and last_defined:
-            if defined or not acts:
+            if defined or not does_something:
                 chosen.append(code)
         else:
             chosen.append(code)
-            if acts:
+            if does_something:
                 break
     return "\n\n".join(chosen)
 
@@ -77,7 +77,7 @@ def _defined(code: str, syntax: _Syntax) -> set[str]:
     return set(re.findall(f"(?m)^{syntax.definition}", code))
 
 
-def _without_users(blocks: list[str], syntax: _Syntax) -> list[str]:
+def _without_importers(blocks: list[str], syntax: _Syntax) -> list[str]:
     """A block that imports what an earlier one defined is a second file, such as the model's own tests."""
     kept, known = [], set[str]()
     for code in blocks:
@@ -91,5 +91,5 @@ def _statements(code: str) -> list[str]:
     return [line for line in code.split("\n") if line and line[0] not in " \t#"]
 
 
-def _acts(code: str, syntax: _Syntax) -> bool:
+def _does_something(code: str, syntax: _Syntax) -> bool:
     return not all(re.match(f"{syntax.definition}|{syntax.inert}", line) for line in _statements(code))

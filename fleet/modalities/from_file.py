@@ -1,4 +1,4 @@
-"""What the modalities that are described by suite files share."""
+"""The base class and helpers of every modality whose cases come from a suite file."""
 
 import math
 import re
@@ -19,7 +19,7 @@ CaseT = TypeVar("CaseT", bound=FileCase)
 RowT = TypeVar("RowT", bound=Row)
 OptionsT = TypeVar("OptionsT", bound=Options)
 
-# One profile may run suites of several modalities, and the other routes refuse these.
+# One profile may run suites of several modalities, and routes other than chat refuse these parameters.
 _CHAT_ONLY = frozenset(
     {
         *("temperature", "top_p", "top_k", "min_p", "max_tokens"),
@@ -59,7 +59,7 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         return []
 
     def with_params(self, **fields: Any) -> dict[str, Any]:
-        """The fields of a request other than chat, overridden by the profile's. A null removes one."""
+        """The fields of a request other than chat, overridden by the profile's parameters. A null removes a field."""
         fields |= {name: value for name, value in self.profile.params.items() if name not in _CHAT_ONLY}
         return {name: value for name, value in fields.items() if value is not None}
 
@@ -80,7 +80,7 @@ def grade_of(checks: Sequence[CheckOutcome], fields: Mapping[str, Any], response
 
 
 def refuse_a_page(content: bytes) -> None:
-    """A page or a JSON message in place of media comes from a server on the way. Broken media is the model's."""
+    """Raise `Ungraded` for a web page or JSON in place of media: a proxy sent that, so it is no fault of the model."""
     if re.match(rb"""\s*(?:<[!?a-zA-Z]|\{\s*")""", content):
         raise Ungraded("garbage", f"The reply holds no media: it starts with {content[:120]!r}")
 

@@ -1,4 +1,4 @@
-"""Decoding WAV, FLAC, MP3 and Ogg, a block at a time. Lengths come from the samples, since headers lie."""
+"""Decoding WAV, FLAC, MP3 and Ogg, a block at a time. Lengths come from the samples, since headers are often wrong."""
 
 import io
 import re
@@ -19,6 +19,7 @@ Samples = NDArray[np.float32]
 _FORMATS = {"WAV": "wav", "WAVEX": "wav", "FLAC": "flac", "MP3": "mp3", "OGG": "ogg"}
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
 _PLACEHOLDER = 2_000_000_000
+"""A declared size from here up means "unknown", as streaming servers write it."""
 _FRAMES_A_SECOND = 50
 _UNREADABLE = "is not whole WAV, FLAC, MP3 or Ogg audio"
 
@@ -89,13 +90,13 @@ def _read(file: Any, count: int) -> Samples:
 
 
 def _loudness(samples: Samples, frame: int) -> Samples:
-    """Of each whole frame, about its own mean: a constant offset makes no sound."""
+    """The RMS of each whole frame, less its mean, since a constant offset is inaudible."""
     loudness: Samples = samples[: len(samples) // frame * frame].reshape(-1, frame).std(axis=1)
     return loudness
 
 
 def measure(content: bytes) -> Sound:
-    """Raises `ValueError` if it does not decode."""
+    """The recording's format and length. Raises `ValueError` if it does not decode."""
     with _opened(content) as file:
         rate, frame = file.samplerate, file.samplerate // _FRAMES_A_SECOND
         count = audible = 0

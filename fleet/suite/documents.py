@@ -105,6 +105,8 @@ def _json_advice(error: json.JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if error.msg == "Extra data":
         return "For one case to a line, name the file .jsonl; otherwise put the cases in one list."
+    if error.doc in ("[", "{"):
+        return "A .jsonl file has one whole case to a line; for JSON over several lines, name the file .json."
     if error.msg.startswith("Invalid \\"):
         return "Write each backslash twice."
     if found in ("]", "}"):

@@ -27,7 +27,7 @@ _OTHER_COMMON = (
     *("stop", "response_format", "logit_bias", "logprobs", "reasoning_effort"),
     *("parallel_tool_calls", "chat_template_kwargs", "extra_body"),
 )
-_OFTEN_MISSPELT = ("temperature", "max_tokens", "presence_penalty", "frequency_penalty", "reasoning_effort")
+_OFTEN_MISSPELT = ("temperature", "top_p", "max_tokens", "presence_penalty", "frequency_penalty", "reasoning_effort")
 
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _DECIMAL = re.compile(r"[-+]?(?:[0-9]{1,30}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")

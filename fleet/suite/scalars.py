@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from fleet.record import Record
+from fleet.suite.assets import is_format_1
 
 
 class FloatLiteral(float):
@@ -67,6 +68,13 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
+def _not_thousands(value: Any, info: ValidationInfo) -> Any:
+    """In much of the world 1.000 is a thousand."""
+    if str(getattr(value, "text", value)).endswith(".000") and not is_format_1(info):
+        raise ValueError("must be a whole number without a point, such as 1000")
+    return value
+
+
 def unambiguous(value: Any) -> Any:
     """Refuse unquoted words in free-form JSON, where no field type says whether text was meant."""
     if isinstance(value, AmbiguousScalar):
@@ -82,6 +90,6 @@ NonEmptyStr = Annotated[Text, AfterValidator(_not_blank)]
 Texts = Annotated[
     tuple[NonEmptyStr, ...], BeforeValidator(as_list, json_schema_input_type=list[NonEmptyStr] | NonEmptyStr)
 ]
-Count = Annotated[int, Field(ge=1), Numeric]
+Count = Annotated[int, Field(ge=1), Numeric, BeforeValidator(_not_thousands)]
 Amount = Annotated[float, Field(ge=0), Numeric]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(unambiguous)]

@@ -6,6 +6,7 @@ from fleet.suite.params import lost_value_problem
 
 _COMMENT = re.compile(r"([ \t]+)#([^\r\n]*)")
 _WRAPPED_NUMBER = re.compile(r"[ \t]*\r?\n( +)(#[0-9][^\r\n]*)")
+_THOUSANDS = re.compile(r",0[0-9]{2}\b")
 _REMARK = re.compile(r"\s|$|#|TODO|FIXME|NOTE")
 _UNFINISHED = re.compile(r"(?i).*\s(?:the|an?|of|does|is|with|by|to|in|on|for|and|or|use)")
 _LABELS = frozenset(
@@ -44,6 +45,12 @@ def _continues(value: str, key: str, gap: str, comment: str) -> bool:
         return False
     # What does # mean? Count the # of rows
     return words.endswith(("?", ".")) or words.isdigit() or bool(_UNFINISHED.fullmatch(value[-8:]))
+
+
+def refuse_split_number(source: str, end: int, number: int) -> None:
+    """Raise `ValueError` for `[1,000]`, which is a list of two. `number` is an item that ends at offset `end`."""
+    if rest := _THOUSANDS.match(source, end):
+        raise ValueError(f"the comma splits {number}{rest[0]} into two items; remove it, or put the number in quotes")
 
 
 def key_without_colon_problem(key: str) -> str:

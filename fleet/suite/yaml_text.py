@@ -12,7 +12,7 @@ import yaml
 
 from fleet.errors import InputError
 from fleet.suite.scalars import AmbiguousScalar, YamlRoot, read_float
-from fleet.suite.yaml_slips import key_without_colon_problem, refuse_cut_text
+from fleet.suite.yaml_slips import key_without_colon_problem, refuse_cut_text, refuse_split_number
 
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -98,6 +98,8 @@ class _Reader:
         items, height = [], 0
         while not isinstance(event := self.next(), yaml.SequenceEndEvent):
             item, below = self.node(event, depth, key)
+            if self.refuse_slips and type(item) is int:
+                refuse_split_number(self.text, event.end_mark.index, item)
             items.append(item)
             height = max(height, below)
         return items, height + 1
@@ -156,6 +158,8 @@ def parse_yaml(text: str, path: Path, max_depth: int, max_bytes: int, refuse_sli
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         advice = "Indent with spaces, and put text that holds `: ` or starts with a symbol in single quotes."
+        if re.search(r"(?m)(?:^ *-?|:)\xa0", text):
+            advice = "The file has no-break spaces, as text copied from a web page does. Replace them with spaces."
         raise InputError(f"{path}, line {line}: this is not valid YAML ({error.problem}). {advice}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: this is not valid YAML ({str(error).splitlines()[0]}).") from None

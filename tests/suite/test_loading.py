@@ -115,6 +115,8 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for
         ("a.json", json.dumps({"cases": [CASE], "max_tokens": 9}), "belongs to a case"),
         ("a.json", json.dumps({"cases": [CASE], "modality": "smell"}), "no modality"),
         ("a.jsonl", f"{json.dumps(CASE)}\n{{oops", "line 2"),
+        ("a.jsonl", CLEAN, "name the file .json"),
+        ("a.yaml", "- id:\xa0a\n  prompt: b", "no-break spaces"),
         ("a.yaml", "- id: a\n  id: b", 'line 2: the key "id" appears twice'),
         ("a.yaml", "- id: a\n\tprompt: b", "line 2.*not valid YAML"),
         ("a.yaml", "- prompt: a\n  tool_call: {name: a, arguments: {force: no}}", "no could be text"),

@@ -100,6 +100,7 @@ def test_a_name_that_starts_like_a_check_does_not_change_the_modality(tmp_path, 
         ("forbidden_contains:\n  - #ad", '"#ad" for a comment'),
         ("prompt: &str or String?", "&str for an anchor"),
         ("messages: [{role: user, content: Hello, world}]", '"world" has no value'),
+        ("forbidden_contains: [5, 1,000]", "the comma splits 1,000"),
         ("params: {temperature:0.7}", "write temperature: 0.7"),
         ("params: {temperature: 0,2}", "a comma splits"),
         ("judge: {rubric: Kind, min_score:7}", "write min_score: 7"),
@@ -153,3 +154,9 @@ def test_params_are_read_as_meant(tmp_path):
     assert json.dumps(load_yaml(tmp_path, text).cases[0].params) == '{"seed": 10, "top_p": 0.1, "min_p": 0.2}'
     with pytest.raises(InputError, match='case a: "params" has temperature: 0,2, which is not a number'):
         load_suite(write_suite(tmp_path, [CASE | {"params": {"temperature": "0,2"}}]))
+
+
+def test_a_point_between_thousands_is_refused(tmp_path):
+    with pytest.raises(InputError, match='"max_tokens" must be a whole number'):
+        load_yaml(tmp_path, "- {prompt: Hi, exact_match: x, max_tokens: 2.000}")
+    assert load_suite(tmp_path / "a.yaml", 1).cases[0].max_tokens == 2
