@@ -109,8 +109,8 @@ def examine_p0(pairs: Sequence[Pair], rechecks: Sequence[Pair] = ()) -> P0Findin
 def _clean_break(cases: Sequence[_P0Case]) -> list[_P0Case]:
     """The cases that went from always passing to always failing, if that is too clean a pattern for chance.
 
-    It is when no P0 case varies in any other way, and three or more attempts on each side show it: either at one case,
-    or at all of an agent's P0 cases in a suite. The tests in `_test` need more attempts than that.
+    No P0 case may vary in any other way, and three or more attempts on each side must show the break: either at one
+    case, or over all of an agent's P0 cases in a suite. Fisher's test would need more attempts than that.
     """
     lost = [case for case in cases if case.varies]
     if not all(case.lost for case in lost):
