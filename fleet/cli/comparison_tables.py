@@ -20,7 +20,7 @@ def suite_tables(section: SuiteSection, most_disagreements: int | None, every_pa
         section.leaderboard,
         _metrics_table(section),
         section.categories,
-        failures._replace(lines=tuple(header._replace(detail=None) for header in failures.lines)),
+        failures._replace(row_headers=tuple(header._replace(detail=None) for header in failures.row_headers)),
         disagreements_table(suite, most_disagreements),
         differences_table([d for d in suite.differences if every_pair or d.better == suite.standings[0].name]),
     )
@@ -41,7 +41,7 @@ def _metrics_table(section: SuiteSection) -> Table:
     ]
     titles = dict.fromkeys(title for own in cells for title in own)
     custom = [Column(title, tuple(own.get(title, UNKNOWN) for own in cells)) for title in titles]
-    return make_table(metrics.subject, metrics.lines, (tail, *metrics.columns, *custom))
+    return make_table(metrics.subject, metrics.row_headers, (tail, *metrics.columns, *custom))
 
 
 def verdict_tables(verdict: Verdict) -> list[Table]:

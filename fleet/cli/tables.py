@@ -17,7 +17,7 @@ from fleet.results.stored import Run
 
 _GAP = 2
 _FOLDED_NAME = 16
-"""Names are folded down to this width only if that keeps a table in one piece."""
+"""Names are wrapped down to this width only if that keeps a table in one piece."""
 _WHOLE_NAME = 32
 _CELL_WIDTH = 28
 _SHORT_TITLE = 6
@@ -43,9 +43,9 @@ def print_remarks(out: Console, notes: Iterable[Remark]) -> None:
 
 def print_table(out: Console, table: Table) -> None:
     """Columns that do not fit go on in a further table, so that no figure is ever cut."""
-    rank_width = max((len(header.rank) for header in table.lines), default=0)
+    rank_width = max((len(header.rank) for header in table.row_headers), default=0)
     room = out.width - (rank_width + _GAP if rank_width else 0)
-    longest = _widest([table.subject, *(header.name for header in table.lines)])
+    longest = _widest([table.subject, *(header.name for header in table.row_headers)])
     pieces = list(_pieces(table.columns, room - min(longest, _FOLDED_NAME)))
     if len(pieces) > 1:
         pieces = list(_pieces(table.columns, room - min(longest, _WHOLE_NAME, room // 2)))
@@ -60,7 +60,7 @@ def print_table(out: Console, table: Table) -> None:
         for column in columns:
             title, width = Text(_one_line(column.title)), _width(column)
             drawn.add_column(title, justify="right" if column.numeric else "left", width=width, overflow="fold")
-        for index, header in enumerate(table.lines):
+        for index, header in enumerate(table.row_headers):
             cells = [names[index], *(Text(_one_line(column.cells[index])) for column in columns)]
             drawn.add_row(*([header.rank] if rank_width else []), *cells, style="yellow" if header.muted else None)
         out.print()
@@ -69,14 +69,13 @@ def print_table(out: Console, table: Table) -> None:
 
 def _names(table: Table, room: int, with_details: bool) -> list[Text]:
     """A row's detail goes beside its name if there is room, and else beneath it."""
-    names = [Text(_one_line(header.name)) for header in table.lines]
+    names = [Text(_one_line(header.name)) for header in table.row_headers]
     longest = max((name.cell_len for name in names), default=0)
-    beside = longest + _GAP + _widest(_one_line(header.detail or "") for header in table.lines) <= room
-    for name, header in zip(names, table.lines, strict=True):
+    beside = longest + _GAP + _widest(_one_line(header.detail or "") for header in table.row_headers) <= room
+    for name, header in zip(names, table.row_headers, strict=True):
         if with_details and header.detail:
-            name.append(" " * (longest + _GAP - name.cell_len) if beside else "\n").append(
-                _one_line(header.detail), "dim"
-            )
+            name.append(" " * (longest + _GAP - name.cell_len) if beside else "\n")
+            name.append(_one_line(header.detail), "dim")
     return names
 
 
@@ -104,6 +103,3 @@ def _width(column: Column) -> int:
 def _one_line(text: str) -> str:
     """On one line, so that a name or a message cannot pass for a row of the table."""
     return " ".join(plain(text).split())
-
-
-print_sheet = print_table

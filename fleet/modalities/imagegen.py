@@ -11,8 +11,8 @@ from typing import Annotated, Any, ClassVar
 from PIL import Image, ImageStat
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from fleet.checks.answer import states
 from fleet.checks.base import brief
-from fleet.checks.numbers import has_number, is_number
 from fleet.errors import InputError
 from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded, refuse_a_page
@@ -56,11 +56,7 @@ class ImageQuestion(SuiteRecord):
         if self.is_yes_or_no:
             said = {words[0]} if words and words[0] in ("yes", "no") else {"yes", "no"}.intersection(words)
             return said == {self.expected.lower()} if len(said) == 1 else None
-        if not words:
-            return None
-        if is_number(self.expected):
-            return has_number(self.expected, answer)
-        return " ".join(["", *re.findall(r"\w+", self.expected.casefold()), ""]) in " ".join(["", *words, ""])
+        return states([self.expected], answer, self.question) if words else None
 
 
 class ImagegenCase(FileCase):

@@ -44,12 +44,12 @@ def _section(section: SuiteSection) -> Iterator[str]:
 
 
 def _table(table: Table) -> str:
-    start = 0 if any(header.rank for header in table.lines) else 1
+    start = 0 if any(header.rank for header in table.row_headers) else 1
     rows = [
         ["Rank", _text(table.subject), *(_text(column.title) for column in table.columns)],
         ["--:", "---", *("--:" if column.numeric else "---" for column in table.columns)],
     ]
-    for index, header in enumerate(table.lines):
+    for index, header in enumerate(table.row_headers):
         name = _text(f"{header.name} ({header.detail})" if header.detail else header.name)
         rows.append([header.rank or UNKNOWN, name, *(_text(column.cells[index]) for column in table.columns)])
     return "\n".join(f"| {' | '.join(row[start:])} |" for row in rows)

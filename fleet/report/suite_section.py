@@ -42,7 +42,6 @@ class SuiteSection:
         """Oldest first, keyed by their indexes among the runs compared."""
         self._latest = summaries[indexes[-1]]
         self.valid_output_only = self._latest.measures == "valid_output"
-        self.measures = self  # For comparison_sheets.
         self.rate_title = rate_title(self._latest.measures)
         self.entries = [_entry(standing, summaries[standing.run]) for standing in suite.standings]
 

@@ -28,7 +28,7 @@ class RowHeader(NamedTuple):
 class Table(NamedTuple):
     subject: str
     """The title of the first column."""
-    lines: tuple[RowHeader, ...]
+    row_headers: tuple[RowHeader, ...]
     columns: tuple[Column, ...]
 
 

@@ -87,6 +87,11 @@ def test_adherence(tmp_path):
         ("red", "It is Red.", True),
         ("red", "It is multicoloured.", False),
         ("3", "13", False),
+        ("3", "There are three.", True),
+        ("red", "It is not red.", False),
+        ("red", "Red or blue.", False),
+        ("north ridge", 'The title is "NORTH RIDGE".', True),
+        ("red", "", None),
     ],
 )
 def test_reading_the_vision_models_answer(expected, answer, verdict):
