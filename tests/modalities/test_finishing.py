@@ -50,3 +50,23 @@ def test_empty_media_is_asked_for_again_on_resume(tmp_path):
         assert (done.returncode, outcomes(tmp_path)) == (3, [[("error", "garbage")]] * 2)
         assert command("resume", "latest", cwd=tmp_path).returncode == 0
     assert outcomes(tmp_path) == [[("passed", None)]] * 2
+
+
+def test_an_over_long_document_costs_only_the_cases_that_need_it(tmp_path):
+    corpus = [{"id": name, "text": name} for name in ("apple", "pear", "endless")]
+    queries = [{"query": "apple", "relevant": "apple"}, {"query": "fig", "relevant": "endless"}]
+    with ScriptedEndpoint().script(TOO_LONG, when="endless") as server:
+        done = bench(server, tmp_path, {"corpus": corpus, "cases": queries})
+    assert done.returncode == 0, done.stderr
+    assert outcomes(tmp_path) == [[("passed", None), ("failed", "context_overflow")]]
+    assert "no query can find them: endless." in " ".join(done.stdout.split())
+    assert sum(request.json.get("input") == ["pear"] for request in server.requests) == 1
+
+
+def test_fail_under_is_refused_for_valid_output_before_anything_is_asked(tmp_path):
+    with ScriptedEndpoint() as server:
+        done = command(
+            "bench", "--local=1", "--endpoint", server.url, "--suite=tts-basic", "--fail-under=50", cwd=tmp_path
+        )
+    assert (done.returncode, server.requests) == (2, [])
+    assert "--stt-model" in done.stderr
