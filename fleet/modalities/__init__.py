@@ -13,7 +13,7 @@ from fleet.suite.raw import RawSuite, read_raw_suite
 from fleet.suite.shipped import find_suite
 
 if TYPE_CHECKING:
-    from fleet.modalities.base import Modality
+    from fleet.core import Modality
     from fleet.modalities.from_file import FileModality
 
 GRADING_VERSION = 2

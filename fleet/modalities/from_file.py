@@ -1,6 +1,5 @@
 """The base class and helpers of every modality whose cases come from a suite file."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic.json_schema import models_json_schema
 
-from fleet.modalities.base import Grade, Modality
+from fleet.core import Grade, Modality
 from fleet.results.config import Profile, Settings
 from fleet.results.rows import CheckOutcome, Row
 from fleet.suite.model import Suite
@@ -62,12 +61,6 @@ class FileModality(Modality[CaseT], Generic[CaseT, OptionsT]):
         """The fields of a request other than chat, overridden by the profile's parameters. A null removes a field."""
         fields |= {name: value for name, value in self.profile.params.items() if name not in _CHAT_ONLY}
         return {name: value for name, value in fields.items() if value is not None}
-
-
-def mean(values: Iterable[float | None]) -> float | None:
-    """Of the values that are known."""
-    known = [value for value in values if value is not None]
-    return math.fsum(known) / len(known) if known else None
 
 
 def graded(rows: Iterable[Row], kind: type[RowT]) -> list[RowT]:

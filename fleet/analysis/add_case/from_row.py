@@ -12,7 +12,7 @@ from fleet.errors import InputError
 from fleet.files import write_atomic
 from fleet.modalities import load_suite
 from fleet.results.rows import Row
-from fleet.results.stored import Run
+from fleet.results.stored import Run, load_config
 from fleet.suite import format_1
 from fleet.suite.assets import MAX_AUDIO_BYTES
 from fleet.suite.documents import SUFFIXES, read_document, read_text
@@ -36,7 +36,7 @@ def add_case(run: Run, agent: str | None, case_id: str, suite_path: Path) -> Row
         raise InputError(f"{frozen} is missing, so the case cannot be copied. Use a run that fleet made.")
     if suite_path.resolve().is_relative_to(run.folder.resolve()):
         raise InputError(f"{suite_path} is part of the run's evidence. Name a suite outside the run folder.")
-    source = load_suite(frozen, run.summary.schema_version)
+    source = load_suite(frozen, load_config(run.folder).schema_version)
     if source.modality == "task":
         _add_task(source, row, suite_path)
     elif frozen.is_dir():
