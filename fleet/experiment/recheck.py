@@ -7,8 +7,9 @@ from pathlib import Path
 
 from fleet.analysis.gate.decision import ExternalChecks, GateInput
 from fleet.analysis.wording import counted, some
+from fleet.core import Listener, Message
 from fleet.engine.bench import bench
-from fleet.engine.options import Arm, BenchOptions, Listener, Message
+from fleet.engine.options import Arm, BenchOptions
 from fleet.engine.resume import resume
 from fleet.results.history import commands
 from fleet.results.stored import Run, load, load_config, result_path

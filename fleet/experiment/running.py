@@ -16,8 +16,9 @@ from fleet.analysis.gate.pairing import suite_key
 from fleet.analysis.gate.verdict import Verdict
 from fleet.analysis.wording import some
 from fleet.cluster.ranges import parse_vmids
+from fleet.core import Listener, Message, ignore_event
 from fleet.engine.bench import bench
-from fleet.engine.options import Arm, BenchOptions, Listener, Message, unheard
+from fleet.engine.options import Arm, BenchOptions
 from fleet.engine.regrade import regrade
 from fleet.errors import InputError, Interrupted, OutageError
 from fleet.experiment.plan import ExperimentPlan, read_plan
@@ -46,7 +47,7 @@ def run_experiment(
     selection: Selection | None = None,
     endpoint: str | None = None,
     out: Path = RESULTS,
-    on_event: Listener = unheard,
+    on_event: Listener = ignore_event,
 ) -> ExperimentResult:
     """Run the experiment in the file `path`. `selection` overrides the file's choice of hosts."""
     plan = read_plan(path)
@@ -98,7 +99,7 @@ def run_experiment(
     return _conclude(folder, stored, by_arm, arms, endpoint, on_event)
 
 
-def finish_experiment(folder: Path, endpoint: str | None = None, on_event: Listener = unheard) -> ExperimentResult:
+def finish_experiment(folder: Path, endpoint: str | None = None, on_event: Listener = ignore_event) -> ExperimentResult:
     """Resume whichever runs of a stored experiment are unfinished, and decide it again."""
     stored = read_stored(folder)
     found = {name: [run.folder for command in commands(folder / name) for run in command] for name in ARMS}

@@ -6,7 +6,7 @@ from itertools import chain, groupby, repeat
 import pytest
 
 from fleet.analysis import open_runs
-from fleet.engine.options import Message
+from fleet.core import Message
 from fleet.errors import InputError, Interrupted
 from fleet.experiment.running import finish_experiment, run_experiment
 from fleet.experiment.series import experiments_in, read_series
