@@ -11,6 +11,8 @@ from pathlib import Path
 from agent_runner.secrets import redact
 
 LOG = "run.log"
+MESSAGES = "fleet.messages"
+"""The logger of what is also said to the user."""
 _MAX_OPENING_LINES = 5000
 _secrets: set[str] = set()
 

@@ -1,6 +1,7 @@
 """Runs that a released fleet stored. They are never regenerated: every later release must open them as they are."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from fleet.errors import InputError
 from fleet.report.html import write_report
 from fleet.results.rows import ROW_TYPES
 from fleet.results.schemas import verify
-from tests.support.commands import fleet
+from tests.support.commands import asked, fleet
+from tests.support.endpoint import ScriptedEndpoint
 
 STORED = Path(__file__).parent / "fixtures" / "format-1"
+MORE = STORED.with_name("format-1-more")
 
 
 @pytest.fixture
@@ -53,3 +56,29 @@ def test_a_newer_format_is_refused(out):
     for command in ("verify", "compare", "report", "regrade"):
         done = fleet(command, run.path, cwd=out)
         assert done.returncode == 2 and "Upgrade fleet" in done.stderr
+
+
+def test_a_format_1_run_with_a_judge_and_code_regrades_without_asking_anyone(tmp_path, monkeypatch):
+    out = shutil.copytree(MORE, tmp_path / "results")
+    monkeypatch.setattr("fleet.engine.regrade.start_ansible", None)  # Nothing can be reached without it.
+    again = regrade("graders", out=out)
+    assert [(row.id, row.judge_score, row.code_validation_passed) for row in again.run.rows][:3] == [
+        ("judged", 1, None),
+        ("coded", None, True),
+        ("both", 1, True),
+    ]
+    changed = [(one.id, one.before, one.after) for one in again.drift]
+    assert changed == [("letter", "passed", "failed"), ("apostrophe", "failed", "passed")]
+    assert verify(again.run.folder) == [] and regrade(again.run.folder, out=out).drift == []
+
+
+def test_a_format_1_run_whose_controller_was_killed_resumes(tmp_path):
+    out = shutil.copytree(MORE, tmp_path / "results")
+    (config,) = out.glob("*/quiz/*/config.json")
+    with ScriptedEndpoint(["agent"]) as server:
+        config.write_text(re.sub(r"http://127\.0\.0\.1:\d+/v1", server.url, config.read_text()))
+        done = fleet("resume", "unfinished", "--out", out)
+    run = api.load("unfinished", out)
+    assert (done.returncode, run.summary.passed, verify(run.folder)) == (0, 6, [])
+    assert asked(server) == [f"Question <{n}>" for n in (3, 4, 5)]
+    assert all(row.metadata == {"owner": "quiz team"} for row in run.rows)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, Timeout, User, plain, print_json
+from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, Timeout, User, Verbose, plain, print_json
 
 if TYPE_CHECKING:
     from fleet.engine.options import BenchOptions
@@ -77,6 +77,7 @@ def command(
     metric: Annotated[list[Path] | None, _option("SCRIPT", "Aggregate rewards with `SCRIPT -i IN -o OUT` too.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and run nothing.")] = False,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run suites on agents, and show them side by side.
 

@@ -11,6 +11,21 @@ import typer
 if TYPE_CHECKING:
     from rich.console import Console
 
+
+def _log_to_stderr(context: typer.Context, wanted: bool) -> None:
+    if wanted:
+        import logging
+
+        from fleet.log import MESSAGES, logging_to
+
+        handler = logging.StreamHandler()
+        handler.addFilter(lambda record: record.name != MESSAGES)  # These are printed anyway.
+        context.with_resource(logging_to(handler))
+
+
+Verbose = Annotated[
+    bool, typer.Option("--verbose", "-v", callback=_log_to_stderr, help="Write a log to standard error.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The results folder.")]
 InventoryPath = Annotated[

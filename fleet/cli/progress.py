@@ -1,5 +1,6 @@
 """Showing a run as it goes: bars on a terminal, an occasional line anywhere else."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ _MOST_BARS = 12
 
 @contextmanager
 def watching() -> Iterator[Listener]:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not logging.getLogger("fleet").handlers:  # Bars would draw over the lines of -v.
         with _bars() as listen:
             yield listen
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleet.cli.output import EndpointAgain, Json, Out, RunName, plain, print_json
+from fleet.cli.output import EndpointAgain, Json, Out, RunName, Verbose, plain, print_json
 
 if TYPE_CHECKING:
     from fleet.engine.regrade import Regraded
@@ -20,6 +20,7 @@ def command(
     label: Annotated[str | None, typer.Option(metavar="NAME", help="A name for the new run.")] = None,
     endpoint: EndpointAgain = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Grade a run's answers again, into a new run, and show which verdicts changed. No agent is asked.
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleet.cli.output import EndpointAgain, Json, Out, Timeout
+from fleet.cli.output import EndpointAgain, Json, Out, Timeout, Verbose
 
 
 def command(
@@ -14,6 +14,7 @@ def command(
     endpoint: EndpointAgain = None,
     timeout: Timeout = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Finish a run that was interrupted or met an outage. No graded answer is asked for again.
 

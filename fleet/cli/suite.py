@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, console, plain, print_json
+from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, Verbose, console, plain, print_json
 
 if TYPE_CHECKING:
     from fleet.results.config import Selection
@@ -65,6 +65,7 @@ def check(
     user: User = None,
     private_key: PrivateKey = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Find faults and weak cases, and exit with 1 if there are any.
 
@@ -76,16 +77,10 @@ def check(
       fleet suite check my-suite.yaml
       fleet suite check tasks/ --sandboxes 205-206
     """
-    from fleet.cluster.ranges import parse_vmids
-    from fleet.results.config import Selection
+    from fleet.engine.arguments import selection_from
     from fleet.suite.shipped import find_suite
 
-    selection = Selection(
-        inventory=str(inventory) if inventory else None,
-        sandboxes=parse_vmids(sandboxes) if sandboxes else (),
-        user=user,
-        private_key=str(private_key) if private_key else None,
-    )
+    selection = selection_from(inventory=inventory, sandboxes=sandboxes, user=user, private_key=private_key)
     reports = [_check_one(path, selection) for path in [find_suite(name) for name in suites]]
     if json:
         print_json({"ok": not any(report["problems"] for report in reports), "suites": reports})

@@ -13,7 +13,7 @@ from fleet.engine.options import Arm, BenchOptions, check_label
 from fleet.engine.outline import Outline, outline
 from fleet.engine.plan import AgentPlan, BenchPlan, RunPlan, plan_bench, with_absolute_paths
 from fleet.engine.session import start_ansible
-from fleet.engine.store import RunStore, new_run_id, timestamp_now
+from fleet.engine.store import RunStore, new_run_id, new_timestamp
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible
 from fleet.modalities import load_suite
@@ -91,7 +91,7 @@ def _configure(plan: BenchPlan, run: RunPlan, options: BenchOptions, run_id: str
     return RunConfig(
         run_id=run_id,
         command_id=command_id,
-        timestamp=timestamp_now(),
+        timestamp=new_timestamp(),
         fleet_version=__version__,
         label=run.arm.name or options.label,
         suite=run.suite.path.name,

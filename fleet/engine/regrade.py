@@ -15,7 +15,7 @@ from fleet.engine.options import check_label
 from fleet.engine.plan import AgentPlan, chosen_cases, with_absolute_paths
 from fleet.engine.replan import replan
 from fleet.engine.session import start_ansible
-from fleet.engine.store import RunStore, load_frozen_suite, new_run_id, timestamp_now
+from fleet.engine.store import RunStore, load_frozen_suite, new_run_id, new_timestamp
 from fleet.errors import InputError
 from fleet.modalities import load_suite, modality_for
 from fleet.record import Record
@@ -71,7 +71,7 @@ def regrade(
     old = load_config(original.folder)
     frozen = load_frozen_suite(original.folder, old)
     checks = load_suite(suite) if suite else frozen
-    identity = {"run_id": new_run_id(), "command_id": command_id, "timestamp": timestamp_now(), "label": label}
+    identity = {"run_id": new_run_id(), "command_id": command_id, "timestamp": new_timestamp(), "label": label}
     origin = {"regraded_from": old.run_id, "fleet_version": __version__}
     graded_by = {"suite": checks.path.name, "suite_sha256": checks.sha256, "schema_version": checks.format_version}
     config = old.model_copy(update={**identity, **origin, **graded_by})

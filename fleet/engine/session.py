@@ -18,6 +18,7 @@ from fleet.hosts.ansible import Ansible
 from fleet.hosts.connection import Completed, Connection
 from fleet.hosts.inventory import Target
 from fleet.hosts.runner_client import RunnerClient
+from fleet.log import MESSAGES
 from fleet.results.cleanup import HostCleanup, SandboxReset
 from fleet.results.config import Selection
 from fleet.results.journal import host_folder, sync_journal
@@ -60,7 +61,7 @@ class Session:
         self._held = ExitStack()
 
     def say(self, text: str) -> None:
-        log.warning(text)
+        logging.getLogger(MESSAGES).warning(text)
         self.listen(Message(text))
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -37,7 +38,9 @@ def new_run_id() -> str:
     return secrets.token_hex(8)
 
 
-def timestamp_now() -> str:
+def new_timestamp() -> str:
+    """The time, later than that of any run made before, so that runs sort in the order in which they were made."""
+    time.sleep(0.001)
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

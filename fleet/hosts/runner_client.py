@@ -11,9 +11,9 @@ import threading
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import InitVar, dataclass, field
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -89,7 +89,8 @@ class RunnerClient:
         self.uncollected: set[str] = set()
         """The batches whose journals have not been followed to their end."""
         self._connection = connection
-        self._lock = threading.RLock()
+        self._lock = threading.Condition(threading.RLock())
+        self._starting: set[str] = set()
         self._installed = False
         self._uploaded: set[str] = set()
         self._pending: list[_Upload] = []
@@ -110,16 +111,8 @@ class RunnerClient:
         """As `run`, with the replies that came in one call together."""
         self._stop = stop or self._stop
         name = f"{time.time_ns():x}-{secrets.token_hex(2)}"
-        for offset, piece in batch.plan:
-            if self._stop.is_set():
-                return
-            self._upload(_Upload(f"{name}.plan", offset, piece, compressed=True))
-        for file, path in batch.files.items():
-            self._upload_file(file, path)
-        if self._stop.is_set():
-            return
         hidden = [*batch.secrets, *(batch.endpoint.secrets if batch.endpoint else ())]
-        start = {
+        settings = {
             "id": name,
             "concurrency": batch.concurrency,
             "timeout": batch.timeout,
@@ -130,9 +123,17 @@ class RunnerClient:
         }
         log.debug("%s: starting batch %s in %s", self.name, name, self.folder)
         try:
-            yield from self.collect(
-                name, stop, artifacts, {"start": start, **({"wait": 0} if batch.shares_host else {})}
-            )
+            with self._ahead_of_polls(name):
+                for offset, piece in takewhile(lambda _: not self._stop.is_set(), batch.plan):
+                    self._upload(_Upload(f"{name}.plan", offset, piece, compressed=True))
+                for file, path in batch.files.items():
+                    self._upload_file(file, path)
+                if self._stop.is_set():
+                    return
+                self.uncollected.add(name)
+                poll = {"batch": name, "offset": 0, "wait": 0 if batch.shares_host else _POLL_S}
+                first_page = self._call({"start": settings, **poll})
+            yield from self.collect(name, stop, artifacts, first_page)
         except HostLost as error:
             raise type(error)(redact(str(error), hidden)) from None
 
@@ -141,17 +142,16 @@ class RunnerClient:
         batch: str,
         stop: threading.Event | None = None,
         artifacts: Path | None = None,
-        first_call: Mapping[str, Any] | None = None,
+        first_page: tuple[dict[str, Any], bytes] | None = None,
     ) -> Iterator[list[Reply]]:
         """Follow a batch's journal from its beginning until the batch has ended. A torn last line is dropped."""
         self._stop = stop or self._stop
         self.uncollected.add(batch)
         offset, unfinished = 0, b""
         while True:
-            stopping = self._stop.is_set()
-            poll = {"batch": batch, "offset": offset, "wait": _POLL_S / len(self.uncollected), "stop": stopping}
-            answer, compressed = self._call({**poll, **(first_call or {})})
-            first_call = None
+            stopping = self._stop.is_set() and not first_page
+            answer, compressed = first_page or self._poll(batch, offset, stopping)
+            first_page = None
             try:
                 data = zlib.decompressobj().decompress(compressed, MOST_BYTES)
                 offset += len(data)
@@ -186,23 +186,37 @@ class RunnerClient:
         self._uploaded.clear()
         return report
 
+    @contextmanager
+    def _ahead_of_polls(self, batch: str) -> Iterator[None]:
+        """A poll holds the connection while it waits for replies, so a batch that is starting goes first."""
+        self._starting.add(batch)
+        with self._lock:
+            try:
+                yield
+            finally:
+                self._starting.discard(batch)
+                self._lock.notify_all()
+
+    def _poll(self, batch: str, offset: int, stop: bool) -> tuple[dict[str, Any], bytes]:
+        with self._lock:
+            self._lock.wait_for(lambda: not self._starting)
+            return self._call({"batch": batch, "offset": offset, "wait": _POLL_S / len(self.uncollected), "stop": stop})
+
     def _upload_file(self, name: str, path: Path) -> None:
-        with self._lock:  # Or another batch could start while only a part of the file is there.
-            if name in self._uploaded:
-                return
-            with path.open("rb") as file:
-                for offset in range(0, path.stat().st_size or 1, _UPLOAD_BYTES):
-                    if self._stop.is_set():
-                        return
-                    self._upload(_Upload(name, offset, file.read(_UPLOAD_BYTES), compressed=False))
-            self._uploaded.add(name)
+        if name in self._uploaded:
+            return
+        with path.open("rb") as file:
+            for offset in range(0, path.stat().st_size or 1, _UPLOAD_BYTES):
+                if self._stop.is_set():
+                    return
+                self._upload(_Upload(name, offset, file.read(_UPLOAD_BYTES), compressed=False))
+        self._uploaded.add(name)
 
     def _upload(self, upload: _Upload) -> None:
         """Small uploads travel with the next call."""
-        with self._lock:
-            self._pending.append(upload)
-            if sum(len(pending.data) for pending in self._pending) >= _UPLOAD_BYTES:
-                self._call({})
+        self._pending.append(upload)
+        if sum(len(pending.data) for pending in self._pending) >= _UPLOAD_BYTES:
+            self._call({})
 
     def _download(self, wanted: Sequence[Artifact], folder: Path) -> None:
         missing = {one.sha256: one.bytes for one in wanted if not (folder / one.sha256).exists()}

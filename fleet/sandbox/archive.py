@@ -1,4 +1,4 @@
-"""Files on their way into and out of a sandbox."""
+"""Unpacking an archive that came from a sandbox, and so cannot be trusted."""
 
 import io
 import shutil
@@ -14,37 +14,23 @@ _MAX_DEPTH = 64
 
 
 @dataclass(frozen=True, slots=True)
-class Fetched:
+class Unpacked:
     status: Literal["ok", "missing", "too_large"]
-    is_folder: bool = False
     files: tuple[Path, ...] = ()
     """What was written here."""
     skipped: tuple[str, ...] = ()
     """Links, devices and names that cannot be stored safely."""
 
 
-def pack(folder: Path) -> bytes:
-    """A folder's contents, owned by root. Links stay links, so nothing outside the folder is read."""
-
-    def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        for path in sorted(folder.iterdir()):
-            archive.add(path, path.name, filter=as_root)
-    return buffer.getvalue()
-
-
-def unpack(content: bytes, top: str, destination: Path, limit: int) -> Fetched:
+def unpack(content: bytes, top: str, destination: Path, limit: int) -> Unpacked:
     """Store the plain files and folders at or under `top`. Raises `tarfile.TarError` for a damaged archive."""
     with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
         kept: dict[str, tuple[Path, tarfile.TarInfo]] = {}
         skipped = []
         for count, entry in enumerate(archive, 1):
             if count > MAX_ENTRIES:
-                return Fetched("too_large")
-            target = _place(entry.name, top, destination)
+                return Unpacked("too_large")
+            target = _target_path(entry.name, top, destination)
             # tar stores a file's second name as a reference to its first.
             source = kept[entry.linkname][1] if entry.islnk() and entry.linkname in kept else entry
             if target and (source.isreg() or source.isdir()):
@@ -52,9 +38,9 @@ def unpack(content: bytes, top: str, destination: Path, limit: int) -> Fetched:
             else:
                 skipped.append(_printable(entry.name))
         if sum(source.size for _, source in kept.values()) > limit:
-            return Fetched("too_large")
+            return Unpacked("too_large")
         if top not in kept:
-            return Fetched("missing", skipped=tuple(skipped))
+            return Unpacked("missing", skipped=tuple(skipped))
         files = []
         for name, (target, source) in kept.items():
             try:
@@ -67,10 +53,10 @@ def unpack(content: bytes, top: str, destination: Path, limit: int) -> Fetched:
                     target.mkdir(parents=True, exist_ok=True)
             except (FileExistsError, IsADirectoryError, NotADirectoryError):
                 skipped.append(name)
-        return Fetched("ok", kept[top][1].isdir(), tuple(files), tuple(skipped))
+        return Unpacked("ok", tuple(files), tuple(skipped))
 
 
-def _place(name: str, top: str, destination: Path) -> Path | None:
+def _target_path(name: str, top: str, destination: Path) -> Path | None:
     path = PurePosixPath(name)
     if not path.is_relative_to(top) or path.is_absolute() or ".." in path.parts or name != _printable(name):
         return None

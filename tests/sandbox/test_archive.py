@@ -7,7 +7,7 @@ import tarfile
 import pytest
 
 from fleet.sandbox import archive
-from fleet.sandbox.archive import pack, unpack
+from fleet.sandbox.archive import unpack
 
 
 def tar(*entries):
@@ -55,10 +55,3 @@ def test_too_many_entries_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(archive, "MAX_ENTRIES", 3)
     content = tar(*((f"./top/{n}", tarfile.DIRTYPE, "") for n in range(3)))
     assert unpack(content, "./top", tmp_path, 1000).status == "too_large"
-
-
-def test_packing_does_not_read_through_a_link(tmp_path):
-    (tmp_path / "in").mkdir()
-    (tmp_path / "private").write_text("sk-planted")
-    (tmp_path / "in/link").symlink_to(tmp_path / "private")
-    assert b"sk-planted" not in pack(tmp_path / "in")

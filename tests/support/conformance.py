@@ -63,40 +63,7 @@ class Commands(Lent):
 
     def test_a_command_that_must_succeed_says_why_it_did_not(self, sandbox):
         with pytest.raises(HostLost, match="could not store /dev/null/x"):
-            sandbox.put(b"", "/dev/null/x")
-
-    @pytest.mark.parametrize("content", [b"", b"\n", b"\x00\xff\r\n"])
-    def test_bytes_go_and_return(self, sandbox, tmp_path, content):
-        path = "/srv/it's $(a) é/-f"
-        sandbox.put(content, path, mode=0o600)
-        assert sandbox.read(path) == content
-        assert sandbox.get(path, tmp_path / "back").files == (tmp_path / "back",)
-        assert (tmp_path / "back").read_bytes() == content
-
-    def test_a_folder_goes_and_returns(self, sandbox, tmp_path):
-        (tmp_path / "in/deep/empty").mkdir(parents=True)
-        (tmp_path / "in/deep/run.sh").write_text("#!/bin/sh\necho ran\n")
-        (tmp_path / "in/deep/run.sh").chmod(0o755)
-        sandbox.put(tmp_path / "in", "/srv/tree")
-        assert sandbox.run("/srv/tree/deep/run.sh; stat -c %u /srv/tree/deep").stdout == b"ran\n0\n"
-        fetched = sandbox.get("/srv/tree/", tmp_path / "out")
-        assert fetched.is_folder and fetched.files == (tmp_path / "out/deep/run.sh",)
-        assert (tmp_path / "out/deep/empty").is_dir()
-
-    def test_links_and_pipes_stay_behind(self, sandbox, tmp_path):
-        sandbox.check("mkdir /srv/odd; cd /srv/odd; echo a > a; ln a b; ln -s /etc link; mkfifo pipe", "prepare")
-        fetched = sandbox.get("/srv/odd", tmp_path)
-        assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"a": "a\n", "b": "a\n"}
-        assert sorted(fetched.skipped) == ["./odd/link", "./odd/pipe"]
-        assert sandbox.get("/srv/odd/link", tmp_path / "link").status == "missing"
-        assert sandbox.read("/srv/odd/pipe") is None
-
-    def test_what_is_missing_or_too_large_leaves_nothing(self, sandbox, tmp_path):
-        sandbox.put(bytes(1001), "/srv/large")
-        assert sandbox.get("/srv/large", tmp_path / "a", limit=1000).status == "too_large"
-        assert sandbox.get("/srv/no/such", tmp_path / "b").status == "missing"
-        assert not list(tmp_path.iterdir())
-        assert sandbox.get("/srv/large", tmp_path / "a", limit=1001).status == "ok"
+            sandbox.check("touch /dev/null/x", "store /dev/null/x")
 
 
 class Resets:

@@ -161,7 +161,8 @@ def test_a_missing_interpreter_is_refused_early_and_is_an_outage_later(start):
 
 def test_an_interpreter_that_cannot_start_is_an_outage(start):
     sandbox = start()
-    sandbox.put(b"#!/bin/sh\necho 'libicu is missing' >&2; exit 134\n", "/usr/local/sbin/pwsh", 0o755)
+    script = b"#!/bin/sh\necho 'libicu is missing' >&2; exit 134\n"
+    sandbox.check("install -D /dev/stdin /usr/local/sbin/pwsh", "store the script", script)
     fault = snippet(sandbox, "1", "powershell").fault
     assert fault.kind == "sandbox" and "libicu is missing" in fault.message
 
