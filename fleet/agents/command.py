@@ -53,7 +53,8 @@ class CommandDriver(TrialAgent):
         program = self._argv[0]
         job = {"key": "found", "kind": "command", "argv": ["/bin/sh", "-c", 'command -v "$0"', program]}
         if any(reply.exit_code for reply in list(runner.run(Batch([job]), cancel))):
-            raise InputError(f"{self.agent.host} has no command {program!r}. Give its full path in fleet_command.")
+            remedy = "Install it, or give its full path in fleet_command."
+            raise InputError(f"{self.agent.host} has no command {program!r}. {remedy}")
 
     def prepare(
         self, runner: RunnerClient, in_sandbox: bool, endpoint: Endpoint | None, cancel: threading.Event

@@ -54,7 +54,8 @@ def bench(
                 stores[store] = run.agents
             on_failure.pop_all()
         ordered = list(stores)
-        runs = engine.run([ordered[at : at + width] for at in range(0, len(ordered), width)], stores.__getitem__)
+        groups = [ordered[start : start + width] for start in range(0, len(ordered), width)]
+        runs = engine.run(groups, stores.__getitem__, options.resume_command)
     return [run for arm in range(width) for run in runs[arm::width]]
 
 

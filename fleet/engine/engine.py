@@ -73,12 +73,15 @@ class Engine:
         self._failure: BaseException | None = None
         self._resets_recorded = 0
         self._started = False
+        self._resume_command: str | None = None
 
     def record_use(self, run_id: str, folder: Path | None) -> None:
         """Enter in the ledger that a run is about to use the session's machines, and to change its `folder`."""
         self.locks[run_id].record_use(self.session.persistent_hosts, self.session.leased, folder)
 
-    def run(self, groups: Sequence[Sequence[RunStore]], plans_for: PlansFor) -> list[Run]:
+    def run(
+        self, groups: Sequence[Sequence[RunStore]], plans_for: PlansFor, resume_command: str | None = None
+    ) -> list[Run]:
         """Finish the runs, group by group. A group is one suite's runs: one, or one for each arm of an experiment.
 
         Whatever goes wrong, every run is left with its results written, and can be resumed.
@@ -86,7 +89,7 @@ class Engine:
         self._unfinished = [store for group in groups for store in group]
         for store in self._unfinished:
             self.record_use(store.run_id, store.folder)
-        self._started = True
+        self._started, self._resume_command = True, resume_command
         runs = run_uninterruptibly(lambda: self._run_groups(groups, plans_for), self._interrupt)
         if self._failure:
             raise self._failure
@@ -111,7 +114,8 @@ class Engine:
         self.session.say(f"Stopping. {hint}")
 
     def _resume_hint(self) -> str:
-        return f"Finish it with: {shlex.join(['fleet', 'resume', *(str(store.folder) for store in self._unfinished)])}"
+        folders = (str(store.folder) for store in self._unfinished)
+        return f"Finish it with: {self._resume_command or shlex.join(['fleet', 'resume', *folders])}"
 
     def _run_groups(self, groups: Sequence[Sequence[RunStore]], plans_for: PlansFor) -> list[Run]:
         """This is the engine's thread, the only one that touches a run's state from here on."""

@@ -27,6 +27,8 @@ class BenchOptions:
     """Request parameters that override each agent's `fleet_params`."""
     needs_quality: bool = False
     """Refuse a suite whose content nothing would check, as `--fail-under` must."""
+    resume_command: str | None = None
+    """What the user is told to run after an interruption. Default: `fleet resume` with the runs' folders."""
 
 
 @dataclass(frozen=True)
