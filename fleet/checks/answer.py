@@ -8,10 +8,11 @@ from typing import Any
 
 from fleet.checks.base import Check, CheckContext, Finding, brief
 from fleet.checks.markup import located_json_objects, parse_json, same_json
+from fleet.checks.number_mentions import NUMBER_WORDS
 from fleet.checks.numbers import quantity
 from fleet.checks.plain import fold_case, fold_typography
 from fleet.checks.prose import Span, follows_or, is_denied, is_doubted, is_followed_by_or
-from fleet.checks.stated_number import NUMBER_WORDS, number_finding
+from fleet.checks.stated_number import number_finding
 from fleet.checks.stated_text import Statement, stated_choice, stated_phrase
 from fleet.checks.words import is_choice_letter
 from fleet.wire.chat import Answer
@@ -25,7 +26,9 @@ class StatedAnswer(Check):
             return number_finding([number for number in numbers[: len(value)] if number is not None], answer, context)
         if objects := list(_as_objects(value)):
             return _object_finding(objects, fold_typography(answer.text))
-        if context.choices:
+        if answer.text in options:  # Whatever its words, such as "Sure, why not?"
+            statement = Statement(answer.text.rstrip(".!") or answer.text, (answer.text,))
+        elif context.choices:
             statement = stated_choice(answer.text, context.question, options, context.case_sensitive)
         else:
             statement = stated_phrase(answer.text, context.question, options, context.case_sensitive)

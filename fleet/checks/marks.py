@@ -15,13 +15,14 @@ _EMPHASIS_START, _EMPHASIS_END, _MARK_START, _MARK_END = "\x01\x02\x03\x04"
 _PLACEHOLDER = re.compile("[\x01-\x04]")
 _MAX_LABELS = 5
 
+_FENCE_LINE = re.compile(r"```++[\w+#-]*+[ ]*+(?=\n)")
 _JSON_ANSWER = re.compile(
     r'"(?:final[_ ]?)?answer"\s*+:\s*+("(?:[^"\\]|\\.)*+"|\[[^\[\]]*+\]|[^,}\n]++)', re.IGNORECASE
 )
 _ANSWER_TAG = re.compile(r"<answer>((?:[^<]|<(?!/?answer>))*+)</answer>", re.IGNORECASE)
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}")
 _EMPHASISED = re.compile(
-    r"(?<![A-Za-z0-9*_])(\*{1,3}+|(?<!\w)_{1,3}+)(?=\S)((?:[^*_\n]|(?<=\w)_(?=[^\W_]))++)(?<=\S)\1"
+    r"(?<![A-Za-z0-9*_%)])(\*{1,3}+|(?<!\w)_{1,3}+)(?=\S)((?:[^*_\n]|(?<=\w)_(?=[^\W_]))++)(?<=\S)\1"
 )
 _HEADING = re.compile(
     r"(?:step|part|note|final|answer|explanation|solution|reasoning|working|summary|conclusion|check)\b|.*:$",
@@ -64,7 +65,7 @@ def read_marks(reply: str, question: str) -> MarkedReply:
     text = _PLACEHOLDER.sub("", fold_typography(reply)).replace("\r\n", "\n")
     if " " in (question := fold_typography(question).strip()):
         text = text.replace(question, "")
-    text = _with_enclosed_answer_marked(text)
+    text = _with_enclosed_answer_marked(_FENCE_LINE.sub("", text) if "```" in text else text)
     text = strip_emphasis(_with_emphasis_marked(strip_latex_style(simplify_latex_numbers(text))))
     # A reply that is nothing but a pleasantry may be a translation of one.
     text = without_questions(without_sign_offs(without_lead_in(text))).strip() or text.strip()

@@ -9,8 +9,8 @@ _SENTENCE_END = re.compile(rf"(?=[\n。!?.])(?:[\n。]|(?:[!?]|{_ABBREVIATIONS}\
 
 _LEAD_IN = re.compile(
     r"""\A(?:\s*+(?:
-        (?:sure(?:[ ]thing)?|certainly|of[ ]course|absolutely|alright|hello|hi(?:[ ]there)?|no[ ]problem
-          |(?:good|great)[ ]question)[!,.]++ | ok(?:ay)?[!,]
+        (?:sure(?:[ ]thing)?|certainly|of[ ]course|absolutely|alright|no[ ]problem
+          |(?:good|great)[ ]question)[!,.]++ | ok(?:ay)?[!,] | (?:hello|hi)(?:[ ]there)?!
       | here(?:'s|[ ]is|[ ]are|[ ]you[ ]go|[ ]it[ ]is)\b[^\n:.!\x01\x03]{0,80}+(?<!answer):(?!\d)
     ))++""",
     re.VERBOSE | re.IGNORECASE,

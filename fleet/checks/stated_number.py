@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import chain, pairwise
@@ -10,47 +10,39 @@ from typing import NamedTuple
 
 from fleet.checks.base import Check, CheckContext, Finding, brief
 from fleet.checks.marks import MarkedReply, read_marks
-from fleet.checks.numbers import Number, scan_numbers, simplify_latex_numbers
+from fleet.checks.number_mentions import MAX_DIGITS, NumberMention, in_digits, in_words, unit_of
+from fleet.checks.numbers import simplify_latex_numbers
 from fleet.checks.plain import plain
 from fleet.checks.prose import CONCLUSION, Span, is_denied, is_doubted, precedes, sentences
 from fleet.wire.chat import Answer
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-NUMBER_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())} | {
-    word: 20 + 10 * index for index, word in enumerate(_TENS.split())
-}
-_WORD = re.compile(
-    rf"(?<![\w-])(?:(?:{_TENS.replace(' ', '|')})[- ](?:{'|'.join(_SMALL.split()[1:10])})|{'|'.join(NUMBER_WORDS)})"
-    r"(?![\w-]| (?:hundred|thousand|of)\b)",
-    re.IGNORECASE | re.ASCII,
-)
-_PRONOUN_BEFORE = re.compile(r"\b(?:the|this|that|each|which|no|any|hundred|thousand)(?: \w+)? \Z", re.IGNORECASE)
-_MAX_DIGITS = 1000
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SUFFIX = re.compile(
-    rf":(?P<minutes>\d\d)(?!\d)|_\{{?\d+\}}?| (?P<over>\d{{1,3}})/(?P<under>[1-9]\d{{0,2}})\b"
-    rf"| (?P<scale>{'|'.join(_SCALES)})\b"
-)
+_MAX_EMPHASISED_WORDS = 6
+
+# What is passed over: brackets that hold more than a number, a reason given afterwards, a remark, the 6 of "4 of 6".
 _ASIDE = re.compile(r"\((?! ?[-$]?[\d.,/]+%? ?\))(?:[^()\n]|\([^()\n]*+\))*+\)|\[[^\[\]\n]*+\]|<<[^<>\n]*+>>")
-_LIST_NUMBER = re.compile(r"^[ #]*+\d+[.)](?= +[^\W\d])|\b[Ss]tep \d+", re.MULTILINE)
-_OPERATOR = r"(?:[+*×÷^]|\\(?:times|cdot|div|pm))"
-_OPERATOR_BEFORE = re.compile(rf"(?:[\w)}}%] ?{_OPERATOR}|\d ?/|\d [-x] |√|sqrt|\\frac|\}}\{{)[ ${{(]*\Z")
-_OPERATOR_AFTER = re.compile(rf" ?(?:{_OPERATOR}(?! ?\{{?\\circ)(?= ?[^\s.])|[π√]|\\(?:pi|sqrt))| [-x/] \$?\d")
+_REASON = re.compile(r"(?<!and )(?<!but )\b(?:because|since|assuming|given that)\b", re.IGNORECASE)
+_CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus)\b")
+_REMARK = re.compile(r"\W*+(?:(?:note|check|verification|to verify|p\.s\.?) ?[:,]|this assumes\b)", re.IGNORECASE)
+_PART_BEFORE = re.compile(r"(?:(?<![/.\d])\d+ of|\bout of)(?: the)? \Z")
+
+# Signs that a number is a result, or that it only describes the setting, as in "over the 4 hours".
 _RESULT_BEFORE = re.compile(r"(?:=|≈|\\approx|\bequals)[ $€£]*\Z")
 _IS_BEFORE = re.compile(r"(?:\b(?:is|are|was|were|be)|'s|:)[ $€£]+\Z")
-_REASON = re.compile(r"(?<!and )(?<!but )\b(?:because|since|assuming|given that)\b", re.IGNORECASE)
-_REMARK = re.compile(r"\W*+(?:(?:note|check|verification|to verify|p\.s\.?) ?[:,]|this assumes\b)", re.IGNORECASE)
 _ENDS_PARAGRAPH = re.compile(r"%?\.? *\n\n")
-_LIST_BEFORE = re.compile(r"\d, \Z")
-_CONSEQUENCE = re.compile(r"\b(?:so|then|therefore|thus)\b")
 _CIRCUMSTANCE = re.compile(
     r"\b(?:the|all|those|these|both|each|every|per|in|on|"
     r"(?<!total )(?<!sum )of|at|for|from|over|after|by|with)(?: [a-z]+ing| day| week)? [$€£]?\Z",
     re.IGNORECASE,
 )
-_UNIT = re.compile(r"%| ?[^\W\d]++")
+
+# Signs that a number is part of a formula.
+_OPERATOR = r"(?:[+*×÷^]|\\(?:times|cdot|div|pm))"
+_OPERATOR_BEFORE = re.compile(rf"(?:[\w)}}%] ?{_OPERATOR}|\d ?/|\d [-x] |√|sqrt|\\frac|\}}\{{)[ ${{(]*\Z")
+_OPERATOR_AFTER = re.compile(rf" ?(?:{_OPERATOR}(?! ?\{{?\\circ)(?= ?[^\s.])|[π√]|\\(?:pi|sqrt))| [-x/] \$?\d")
+
+# Signs that two numbers are offered as alternatives. "From 10 to 12" is a change, and no hedge.
 _ALTERNATIVE = re.compile(r"(?:%| ?[^\W\d]++)?,? \(?or(?: maybe| perhaps| possibly)? [$€£]?")
+_LIST_BEFORE = re.compile(r"\d, \Z")
 _RANGE = re.compile(r"%?(?:-| to | and )[$€£]?")
 _BETWEEN = re.compile(r"\bbetween [$€£]?\Z", re.IGNORECASE)
 _FROM = re.compile(r"\b(?:from|by|add|adding|adds|added|of) [$€£]?\Z", re.IGNORECASE)
@@ -59,18 +51,13 @@ _FROM = re.compile(r"\b(?:from|by|add|adding|adds|added|of) [$€£]?\Z", re.IGN
 class StatedNumber(NamedTuple):
     text: str
     values: tuple[Decimal, ...]
-    """Empty for a hedge, a time of day, a version or a formula. "2 million" has two values: 2 and 2,000,000."""
+    """As for `NumberMention`, and empty too for a hedge, a denial or a formula."""
 
     def equals(self, expected: Decimal, tolerance: Decimal) -> bool:
         return any(
             value == expected or (tolerance and expected - tolerance <= value <= expected + tolerance)
             for value in self.values
         )
-
-
-class _Mention(NamedTuple):
-    span: Span
-    values: tuple[Decimal, ...]
 
 
 class ExpectedNumber(Check):
@@ -89,63 +76,22 @@ def number_finding(accepted: Sequence[Decimal], answer: Answer, context: CheckCo
 
 
 def stated_number(reply: str, question: str) -> StatedNumber | None:
-    if reply.isdecimal() and len(reply) < _MAX_DIGITS:  # A shortcut for the commonest reply.
+    if reply.isdecimal() and len(reply) < MAX_DIGITS:  # A shortcut for the commonest reply.
         return StatedNumber(reply, (Decimal(reply),))
     marked = read_marks(reply, question)
     # Words count only where digits give no answer: "one" and "two" are too common in prose.
-    for mentions in (_in_digits, _in_words):
-        found = list(mentions(marked.text))
-        if found and (stated := _NumberReader(marked, question, found).stated()):
-            return stated
-    return None
-
-
-def _in_digits(text: str) -> Iterator[_Mention]:
-    skip_to = 0
-    # "84. That is all" is no numbered list.
-    unnumbered, count = _LIST_NUMBER.subn(lambda found: " " * len(found[0]), text)
-    for number in scan_numbers(unnumbered if count > 1 else text):
-        if number.start >= skip_to:
-            mention = _with_suffix(text, number)
-            skip_to = mention.span.end
-            yield mention
-
-
-def _with_suffix(text: str, number: Number) -> _Mention:
-    """The number together with the rest of 4:00, 1011_2, 1 1/2 or 2 million."""
-    end = number.start + len(number.text)
-    if number.value is None or number.value.adjusted() > _MAX_DIGITS:
-        return _Mention(Span(number.start, end), ())
-    value = number.value
-    values: tuple[Decimal, ...] = (value,)
-    if suffix := _SUFFIX.match(text, end):
-        end = suffix.end()
-        if suffix["minutes"] not in (None, "00"):
-            values = ()
-        elif suffix["over"]:
-            values = (value + (Decimal(suffix["over"]) / Decimal(suffix["under"])).copy_sign(value),)
-        elif suffix["scale"]:
-            values = (value, value * _SCALES[suffix["scale"]])
-    if number.fraction or (suffix and suffix["over"]):  # 1/3 can only equal the nearest float.
-        values = tuple(Decimal(repr(float(value))) for value in values)
-    return _Mention(Span(number.start, end), values)
-
-
-def _in_words(text: str) -> Iterator[_Mention]:
-    for found in _WORD.finditer(text):
-        if found[0].lower() != "one" or not precedes(_PRONOUN_BEFORE, text, found.start()):
-            value = sum(NUMBER_WORDS[word] for word in re.split("[- ]", found[0].lower()))
-            yield _Mention(Span(*found.span()), (Decimal(value),))
-
-
-def _unit(text: str, mention: _Mention) -> str:
-    """The word or percent sign that follows."""
-    unit = _UNIT.match(text, mention.span.end)
-    return unit[0].strip().lower().removesuffix("s") if unit else ""
+    denied = None
+    for mentions in (in_digits, in_words):
+        if found := list(mentions(marked.text)):
+            if stated := _NumberReader(marked, question, found).stated():
+                return stated
+            if is_denied(marked.text, found[-1].span):
+                denied = StatedNumber(f"{found[-1].span.of(marked.text)} (denied)", ())
+    return denied
 
 
 class _NumberReader:
-    def __init__(self, reply: MarkedReply, question: str, mentions: list[_Mention]) -> None:
+    def __init__(self, reply: MarkedReply, question: str, mentions: list[NumberMention]) -> None:
         self.reply, self.text, self.question, self.mentions = reply, reply.text, question, mentions
 
     def stated(self) -> StatedNumber | None:
@@ -158,7 +104,7 @@ class _NumberReader:
             return StatedNumber(f"{mention.span.of(self.text)} (in a formula)", ())
         return StatedNumber(mention.span.of(self.text), mention.values)
 
-    def _marked(self) -> _Mention | None:
+    def _marked(self) -> NumberMention | None:
         for mark in self.reply.marks:
             if mentions := self._within(mark):
                 first = mentions[0]
@@ -168,10 +114,12 @@ class _NumberReader:
                 return self._closing(Span(mark.start, len(self.text)) if self.reply.introduces_working(mark) else mark)
         return self._closing(Span(self.reply.marks[0].start, len(self.text)))
 
-    def _unmarked(self) -> _Mention | None:
+    def _unmarked(self) -> NumberMention | None:
         if len(self.mentions) == 1:
             return None if is_denied(self.text, self.mentions[0].span) else self.mentions[0]
-        mentions = self._within(self.reply.emphasis) if self.reply.emphasis else []
+        emphasis = self.reply.emphasis
+        is_short = emphasis and len(emphasis.of(self.text).split()) <= _MAX_EMPHASISED_WORDS
+        mentions = self._within(emphasis) if emphasis and is_short else []
         if len(mentions) == 1 and not (self._is_operand(mentions[0]) or self._is_repeated(mentions[0])):
             return mentions[0]
         first = self.mentions[0]
@@ -180,7 +128,7 @@ class _NumberReader:
             return first
         return self._closing(Span(0, len(self.text)))
 
-    def _closing(self, span: Span) -> _Mention | None:
+    def _closing(self, span: Span) -> NumberMention | None:
         """From the last sentence that does more than repeat the question's numbers."""
         repeated = None
         for sentence in reversed(list(sentences(self.text, *span))):
@@ -189,7 +137,11 @@ class _NumberReader:
                 repeated = repeated or next(iter(mentions), None)
                 continue
             reason = _REASON.search(self._outside_brackets, *sentence)
-            if reason and not _CONSEQUENCE.search(self._outside_brackets, reason.end(), sentence.end):
+            if (
+                reason
+                and reason[0].islower()
+                and not _CONSEQUENCE.search(self._outside_brackets, reason.end(), sentence.end)
+            ):
                 mentions = [mention for mention in mentions if mention.span.start < reason.start()] or mentions
             concludes = CONCLUSION.match(self.text, sentence.start) is not None
             candidates = chain(
@@ -202,7 +154,7 @@ class _NumberReader:
             repeated = repeated or mentions[0]
         return repeated
 
-    def _within(self, span: Span) -> list[_Mention]:
+    def _within(self, span: Span) -> list[NumberMention]:
         """The numbers there that are not denied. Those in brackets are left out, unless the reply has no others."""
         first, last = (bisect_left(self._usable, edge, key=lambda mention: mention.span.start) for edge in span)
         return [mention for mention in self._usable[first:last] if not is_denied(self.text, mention.span)]
@@ -216,10 +168,11 @@ class _NumberReader:
         return _ASIDE.sub(blank, self.text)
 
     @cached_property
-    def _usable(self) -> list[_Mention]:
-        return [m for m in self.mentions if self._outside_brackets[m.span.start] != " "] or self.mentions
+    def _usable(self) -> list[NumberMention]:
+        outside = [mention for mention in self.mentions if self._outside_brackets[mention.span.start] != " "]
+        return [m for m in outside if not precedes(_PART_BEFORE, self.text, m.span.start)] or self.mentions
 
-    def _is_repeated(self, mention: _Mention) -> bool:
+    def _is_repeated(self, mention: NumberMention) -> bool:
         """Whether it is the question's number, and is not given as a result."""
         start, end = mention.span
         closes = self.text[end : end + 2].rstrip() in ("", ".", "!") or self.text[end] == "\n"
@@ -228,20 +181,20 @@ class _NumberReader:
             return False
         return bool(mention.values) and mention.values[0] in self._given
 
-    def _is_given_fact(self, mention: _Mention, concludes: bool) -> bool:
+    def _is_given_fact(self, mention: NumberMention, concludes: bool) -> bool:
         """Whether a number of the question is used as it was there, and not as an answer that happens to equal it."""
         if precedes(_CIRCUMSTANCE, self.text, mention.span.start):
             return True
-        return not concludes and _unit(self.text, mention) in self._given[mention.values[0]]
+        return not concludes and unit_of(self.text, mention) in self._given[mention.values[0]]
 
     @cached_property
     def _given(self) -> dict[Decimal, set[str]]:
         """The question's numbers, each with the words that follow it there."""
         question = simplify_latex_numbers(plain(self.question))
         given: dict[Decimal, set[str]] = {}
-        for mention in chain(_in_digits(question), _in_words(question)):
+        for mention in chain(in_digits(question), in_words(question)):
             if mention.values:
-                given.setdefault(mention.values[0], set()).add(_unit(question, mention))
+                given.setdefault(mention.values[0], set()).add(unit_of(question, mention))
         return given
 
     @cached_property
@@ -250,11 +203,11 @@ class _NumberReader:
         results = (m.values for m in reversed(self.mentions) if precedes(_RESULT_BEFORE, self.text, m.span.start))
         return next(results, None)
 
-    def _is_operand(self, mention: _Mention) -> bool:
+    def _is_operand(self, mention: NumberMention) -> bool:
         start, end = mention.span
         return precedes(_OPERATOR_BEFORE, self.text, start) or _OPERATOR_AFTER.match(self.text, end) is not None
 
-    def _hedge(self, mention: _Mention) -> Span | None:
+    def _hedge(self, mention: NumberMention) -> Span | None:
         """The words that make it one of several candidates: "11 or 12", "10 to 12", "maybe 12"."""
         index = self.mentions.index(mention)
         neighbours = self.mentions[max(0, index - 1) : index + 2]
@@ -263,12 +216,12 @@ class _NumberReader:
                 return Span(left.span.start, right.span.end)
         return mention.span if is_doubted(self.text, mention.span) else None
 
-    def _are_alternatives(self, left: _Mention, right: _Mention) -> bool:
+    def _are_alternatives(self, left: NumberMention, right: NumberMention) -> bool:
         if _ALTERNATIVE.fullmatch(self.text, left.span.end, right.span.start):
             return not self._is_restated(left, right)
         joint = self.text[left.span.end : right.span.start]
         if joint in (",", ", ", " and ") and any(mark.start == left.span.start for mark in self.reply.marks):
-            return not (_unit(self.text, right) or self._is_operand(right))
+            return not (unit_of(self.text, right) or self._is_operand(right))
         if joint == ", " and precedes(_LIST_BEFORE, self.text, left.span.start):
             return not (left.values and left.values[0] in self._given)  # That continues the question's sequence.
         if not _RANGE.fullmatch(joint):
@@ -277,9 +230,9 @@ class _NumberReader:
             return precedes(_BETWEEN, self.text, left.span.start)
         return not precedes(_FROM, self.text, left.span.start)
 
-    def _is_restated(self, left: _Mention, right: _Mention) -> bool:
+    def _is_restated(self, left: NumberMention, right: NumberMention) -> bool:
         """Whether the two say the same in different units, as in "120 minutes or 2 hours" and "0.75 or 75%"."""
-        units = [_unit(self.text, mention) for mention in (left, right)]
+        units = [unit_of(self.text, mention) for mention in (left, right)]
         if not {"", "or"}.intersection(units):
             return units[0] != units[1]
         if not ({"%", "cent"}.intersection(units) and left.values and right.values):

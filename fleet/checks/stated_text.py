@@ -41,7 +41,7 @@ _IS_RIGHT_AFTER = re.compile(r"[\"')]* is (?:the )?(?:correct|right|best|answer)
 _STATES_BEFORE = re.compile(r"(?:\A|\n|\b(?:is|are|be)|'s|[:.!])(?: (?:an?|the))?[ \"'(]*\Z", re.IGNORECASE)
 _NOT_AN_ANSWER = re.compile(
     r"(?:(?:in)?correct|right|wrong|important|explanation|solution|sure|okay|hello|hi|done|cheers|thanks"
-    r"|(?:\w+ )?regards)\s*$",
+    r"|(?:\w+ )?regards|(?:step|part) \d+)\s*$",
     re.IGNORECASE,
 )
 _NO_LETTER = re.compile(r"(?:[^A-Z]|[A-Z](?=\w))*+")
@@ -58,7 +58,7 @@ class Statement(NamedTuple):
     """It names an option, but only to deny it."""
 
 
-class _Mention(NamedTuple):
+class _OptionMention(NamedTuple):
     span: Span
     option: str
 
@@ -67,21 +67,19 @@ def stated_phrase(reply: str, question: str, options: Sequence[str], case_sensit
     """Without rivals: the part of the reply that holds its answer is chosen first, and only then searched."""
     marked = read_marks(reply, question)
     span = _answer_span(marked, question)
-    reader = _Reader(marked.text, options, case_sensitive)
+    reader = _OptionReader(marked.text, options, case_sensitive)
     return reader.statement(reader.within(span), span)._replace(text=_trimmed(span.of(marked.text)))
 
 
 def stated_choice(reply: str, question: str, options: Sequence[str], case_sensitive: bool) -> Statement:
     """With rivals: the option that the reply settles on."""
     marked = read_marks(reply, question)
-    reader = _Reader(marked.text, options, case_sensitive)
+    reader = _OptionReader(marked.text, options, case_sensitive)
     for mark in marked.marks:
         if mentions := reader.within(mark):
             if not (marked.introduces_working(mark) and not reader.opens(mark, mentions[0])):
                 return reader.statement(reader.first_with_alternatives(mentions), mark)
-        elif len(mark.of(marked.text).split()) <= _SHORT and not (
-            reader.letters and _NO_LETTER.fullmatch(marked.text, *mark)
-        ):
+        elif reader.is_other_answer(mark):
             return reader.statement([], mark)
     if not marked.marks and marked.emphasis and len(mentions := reader.within(marked.emphasis)) == 1:
         return reader.statement(reader.with_alternatives(mentions[0]), marked.emphasis)
@@ -135,18 +133,18 @@ def _pattern(option: str, case_sensitive: bool) -> re.Pattern[str]:
     return re.compile("".join(pieces) + re.escape(text[start:]), 0 if case_sensitive else re.IGNORECASE)
 
 
-class _Reader:
+class _OptionReader:
     def __init__(self, text: str, options: Sequence[str], case_sensitive: bool) -> None:
         self.text = text
         self.letters = all(map(is_choice_letter, options))
         found = [mention for option in options for mention in self._find(option, case_sensitive)]
-        self.mentions: list[_Mention] = []
+        self.mentions: list[_OptionMention] = []
         # The longest wins, so that "New York" is no mention of "York". Of equal spellings, the first option wins.
         for mention in sorted(found, key=lambda mention: (mention.span.start, -mention.span.end)):
             if not self.mentions or mention.span.start >= self.mentions[-1].span.end:
                 self.mentions.append(mention)
 
-    def _find(self, option: str, case_sensitive: bool) -> Iterator[_Mention]:
+    def _find(self, option: str, case_sensitive: bool) -> Iterator[_OptionMention]:
         if (value := quantity(option)) is not None:
             numbers = (number for number in scan_numbers(self.text) if number.value == value)
             spans = (Span(number.start, number.start + len(number.text)) for number in numbers)
@@ -156,7 +154,7 @@ class _Reader:
             if option.lower() == "no" and is_determiner_no(self.text, span.start):
                 continue
             if is_whole_term(self.text, *span) and (not is_choice_letter(option) or self._is_label(span, option)):
-                yield _Mention(span, option)
+                yield _OptionMention(span, option)
 
     def _is_label(self, letter: Span, option: str) -> bool:
         """Whether a lone letter stands for a choice. In the other letter case, it must end a clause."""
@@ -177,7 +175,7 @@ class _Reader:
             _LIST_JOINT.fullmatch(self.text, self.mentions[index - 1].span.end, self.mentions[index].span.start)
         )
 
-    def within(self, span: Span) -> list[_Mention]:
+    def within(self, span: Span) -> list[_OptionMention]:
         """The mentions there that are not denied. "Not A or B" denies both."""
         kept, denied = [], False
         for index in self._indexes(span):
@@ -188,7 +186,7 @@ class _Reader:
                 kept.append(mention)
         return kept
 
-    def with_alternatives(self, mention: _Mention) -> list[_Mention]:
+    def with_alternatives(self, mention: _OptionMention) -> list[_OptionMention]:
         first = last = self._indexes(mention.span).start
         while self._joined(first) and last - first < _MAX_LISTED:
             first -= 1
@@ -196,7 +194,7 @@ class _Reader:
             last += 1
         return self.within(Span(self.mentions[first].span.start, self.mentions[last].span.end))
 
-    def first_with_alternatives(self, mentions: list[_Mention]) -> list[_Mention]:
+    def first_with_alternatives(self, mentions: list[_OptionMention]) -> list[_OptionMention]:
         """What follows the first option in a marked answer explains it, unless it offers another."""
         labelled = [mention for mention in mentions if precedes(_LABEL_BEFORE, self.text, mention.span.start)]
         if (
@@ -208,17 +206,23 @@ class _Reader:
         offered = [m for m in mentions[1:] if follows_or(self.text, m.span) or is_doubted(self.text, m.span)]
         return self.with_alternatives(mentions[0]) + offered
 
-    def opens(self, span: Span, mention: _Mention) -> bool:
+    def is_other_answer(self, mark: Span) -> bool:
+        """Whether a mark that names no option gives an answer of its own. Among letters, a boxed value does not."""
+        return len(mark.of(self.text).split()) <= _SHORT and not (
+            self.letters and _NO_LETTER.fullmatch(self.text, *mark)
+        )
+
+    def opens(self, span: Span, mention: _OptionMention) -> bool:
         """Whether the span begins with the mention, as in "No, it is even" or "(C) ZFS"."""
         before = self.text[span.start : min(mention.span.start, span.start + 20)]
         if _words(before) - {"a", "an", "the", "option"} or "-" in before:
             return False
         return self.text.startswith(")", mention.span.end) or bool(_ENDS_CLAUSE.match(self.text, mention.span.end))
 
-    def in_prose(self, span: Span) -> list[_Mention]:
+    def in_prose(self, span: Span) -> list[_OptionMention]:
         """An option that stands alone, or else the last one that a sentence asserts, or else all that are named."""
-        alone: list[list[_Mention]] = []
-        asserted: list[_Mention] = []
+        alone: list[list[_OptionMention]] = []
+        asserted: list[_OptionMention] = []
         listing = False
         for sentence in sentences(self.text, *span):
             mentions = self.within(sentence)
@@ -230,11 +234,8 @@ class _Reader:
                 alone = [mentions] if mentions else []
             elif found := self._asserted(sentence, mentions):
                 asserted = found
-            listing = (
-                opens
-                and bool(alone)
-                and not self.text.startswith("\n", sentence.end + (self.text[sentence.end - 1] != "\n"))
-            )
+            ends_paragraph = "\n\n" in self.text[sentence.end - 1 : sentence.end + 2]
+            listing = opens and bool(alone) and not ends_paragraph
         if len(alone) == 1:
             doubted = [mention for mention in self.within(span) if is_doubted(self.text, mention.span)]
             return alone[0] + [mention for mention in doubted if mention.span > alone[0][0].span]
@@ -244,10 +245,10 @@ class _Reader:
         subjects = [mention for mention in named if self.text.startswith(" is the ", mention.span.end)]
         return asserted or (self.with_alternatives(subjects[0]) if subjects else named)
 
-    def _is_alone(self, sentence: Span, mentions: list[_Mention]) -> bool:
+    def _is_alone(self, sentence: Span, mentions: list[_OptionMention]) -> bool:
         return not _WORDS.search(self.text, mentions[0].span.end, sentence.end)
 
-    def _asserted(self, sentence: Span, mentions: list[_Mention]) -> list[_Mention]:
+    def _asserted(self, sentence: Span, mentions: list[_OptionMention]) -> list[_OptionMention]:
         """As in "The capital is X.", "X is correct" and "So X has failed"."""
         for mention in reversed(mentions):
             start, end = mention.span
@@ -260,13 +261,13 @@ class _Reader:
                 return self.with_alternatives(mention)
         return mentions if CONCLUSION.match(self.text, sentence.start) else []
 
-    def statement(self, mentions: list[_Mention], span: Span) -> Statement:
+    def statement(self, mentions: list[_OptionMention], span: Span) -> Statement:
         if not mentions:
             return Statement(_trimmed(span.of(self.text)), denied=bool(self._indexes(span)))
         named = tuple(dict.fromkeys(mention.option for mention in mentions))
         return Statement(", ".join(named), named, any(map(self._is_hedged, mentions)))
 
-    def _is_hedged(self, mention: _Mention) -> bool:
+    def _is_hedged(self, mention: _OptionMention) -> bool:
         """An "or" between two options is left to the comparison, since both may be accepted."""
         index = self._indexes(mention.span).start
         return (

@@ -182,7 +182,11 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         return frozenset(case.code.language for case in self.suite.cases if case.code)
 
     def sandbox_probes(self) -> Mapping[str, CodeRequest]:
-        return {case.id: probe for case in self.suite.cases if case.code and (probe := import_probe(case.code))}
+        return {
+            case.id: probe
+            for case in self.suite.cases
+            if case.code and (probe := import_probe(case.code, case.question()))
+        }
 
 
 class InferenceModality(ChatModality[InferenceCase]):
