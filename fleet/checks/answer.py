@@ -11,7 +11,7 @@ from fleet.checks.markup import located_json_objects, parse_json, same_json
 from fleet.checks.number_mentions import NUMBER_WORDS
 from fleet.checks.numbers import quantity
 from fleet.checks.plain import fold_case, fold_typography
-from fleet.checks.prose import Span, follows_or, is_denied, is_doubted, is_followed_by_or
+from fleet.checks.prose import TextSpan, follows_or, is_denied, is_doubted, is_followed_by_or
 from fleet.checks.stated_number import number_finding
 from fleet.checks.stated_text import Statement, stated_choice, stated_phrase
 from fleet.checks.words import is_choice_letter
@@ -77,7 +77,7 @@ def _object_finding(accepted: Sequence[Any], text: str) -> Finding:
     if not found:
         return Finding(False, "the reply holds no JSON object", badly_formatted=True)
     value, start, end = found[-1]
-    hedged = any(test(text, Span(start, end)) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
+    hedged = any(test(text, TextSpan(start, end)) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
     matches = any(same_json(expected, value) for expected in accepted)
     return _finding(json.dumps(value, ensure_ascii=False), matches, hedged)
 

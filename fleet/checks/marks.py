@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fleet.checks.numbers import simplify_latex_numbers
 from fleet.checks.plain import fold_typography, strip_emphasis, strip_latex_style
-from fleet.checks.prose import Span, precedes, sentences, without_lead_in, without_questions, without_sign_offs
+from fleet.checks.prose import TextSpan, precedes, sentences, without_lead_in, without_questions, without_sign_offs
 
 # These control characters hold a mark's position while the text around it is cleaned up.
 _EMPHASIS_START, _EMPHASIS_END, _MARK_START, _MARK_END = "\x01\x02\x03\x04"
@@ -51,12 +51,12 @@ _SUPPOSING = re.compile(r"\b(?:if|whether|suppose|wrong|incorrect) (?:the |my |y
 class MarkedReply(NamedTuple):
     text: str
     """The reply in plain form, without lead-ins, sign-offs or an echo of the question."""
-    marks: list[Span]
+    marks: list[TextSpan]
     """What follows "Answer:", is boxed, and so on. The last one comes first."""
-    emphasis: Span | None
+    emphasis: TextSpan | None
     """The only emphasised phrase, or an emphasised closing line."""
 
-    def introduces_working(self, mark: Span) -> bool:
+    def introduces_working(self, mark: TextSpan) -> bool:
         """Whether the mark is an "Answer:" that opens the reply. Working often follows that, and not yet the result."""
         return _OPENING_LABEL.fullmatch(self.text, 0, mark.start) is not None
 
@@ -112,23 +112,23 @@ def _with_emphasis_marked(text: str) -> str:
     if not phrases:
         return text
     found = phrases[-1]
-    if len(phrases) > 1 and not _is_closing_line(without_sign_offs(text), Span(*found.span())):
+    if len(phrases) > 1 and not _is_closing_line(without_sign_offs(text), TextSpan(*found.span())):
         return text
     return f"{text[: found.start()]}{_EMPHASIS_START}{found[2]}{_EMPHASIS_END}{text[found.end() :]}"
 
 
-def _is_closing_line(text: str, span: Span) -> bool:
+def _is_closing_line(text: str, span: TextSpan) -> bool:
     return not text[: span.start].rpartition("\n")[2].strip() and not text[span.end :].strip(" \n.!")
 
 
-def _between(text: str, opening: str, closing: str) -> Span | None:
+def _between(text: str, opening: str, closing: str) -> TextSpan | None:
     """The span between two placeholders, as it will be once all of them have been removed."""
     if opening not in text or closing not in text:
         return None
-    return Span(*(len(_PLACEHOLDER.sub("", text[: text.index(edge)])) for edge in (opening, closing)))
+    return TextSpan(*(len(_PLACEHOLDER.sub("", text[: text.index(edge)])) for edge in (opening, closing)))
 
 
-def _labelled(text: str) -> Iterator[Span]:
+def _labelled(text: str) -> Iterator[TextSpan]:
     """The sentence after each of the last few labels, such as "Answer:" and "the answer is"."""
     if not any(map(text.lower().__contains__, _LABEL_WORDS)):  # Much quicker than the pattern.
         return

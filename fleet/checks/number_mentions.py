@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from fleet.checks.numbers import Number, scan_numbers
-from fleet.checks.prose import Span, precedes
+from fleet.checks.prose import TextSpan, precedes
 
 MAX_DIGITS = 1000
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -33,7 +33,7 @@ _UNIT = re.compile(r"%| ?[^\W\d]++")
 
 
 class NumberMention(NamedTuple):
-    span: Span
+    span: TextSpan
     values: tuple[Decimal, ...]
     """Empty for a time such as 4:30, or a version. "2 million" has two values: 2 and 2,000,000."""
 
@@ -53,7 +53,7 @@ def _with_suffix(text: str, number: Number) -> NumberMention:
     """The number together with the rest of 4:00, 1011_2, 1 1/2 or 2 million."""
     end = number.start + len(number.text)
     if number.value is None or number.value.adjusted() > MAX_DIGITS:
-        return NumberMention(Span(number.start, end), ())
+        return NumberMention(TextSpan(number.start, end), ())
     value = number.value
     values: tuple[Decimal, ...] = (value,)
     if suffix := _SUFFIX.match(text, end):
@@ -66,7 +66,7 @@ def _with_suffix(text: str, number: Number) -> NumberMention:
             values = (value, value * _SCALES[suffix["scale"]])
     if number.fraction or (suffix and suffix["over"]):  # 1/3 can only equal the nearest float.
         values = tuple(Decimal(repr(float(value))) for value in values)
-    return NumberMention(Span(number.start, end), values)
+    return NumberMention(TextSpan(number.start, end), values)
 
 
 def in_words(text: str) -> Iterator[NumberMention]:
@@ -74,7 +74,7 @@ def in_words(text: str) -> Iterator[NumberMention]:
         is_pronoun = found[0].lower() == "one" and precedes(_ADJECTIVE_BEFORE, text, found.start())
         if not (is_pronoun or precedes(_DETERMINER_BEFORE, text, found.start())):
             value = sum(NUMBER_WORDS[word] for word in re.split("[- ]", found[0].lower()))
-            yield NumberMention(Span(*found.span()), (Decimal(value),))
+            yield NumberMention(TextSpan(*found.span()), (Decimal(value),))
 
 
 def unit_of(text: str, mention: NumberMention) -> str:

@@ -55,26 +55,26 @@ _REACH = 40
 """How many characters before a mention can deny or hedge it."""
 
 
-class Span(NamedTuple):
+class TextSpan(NamedTuple):
     start: int
     end: int
 
     def of(self, text: str) -> str:
         return text[self.start : self.end]
 
-    def holds(self, other: "Span") -> bool:
+    def holds(self, other: "TextSpan") -> bool:
         return self.start <= other.start < self.end
 
 
-def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
+def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[TextSpan]:
     """A line break ends a sentence too."""
     end = len(text) if end is None else end
     for stop in _SENTENCE_END.finditer(text, start, end):
         if text[start : stop.start()].strip():
-            yield Span(start, stop.end())
+            yield TextSpan(start, stop.end())
         start = stop.end()
     if text[start:end].strip():
-        yield Span(start, end)
+        yield TextSpan(start, end)
 
 
 def without_lead_in(text: str) -> str:
@@ -102,17 +102,17 @@ def precedes(pattern: re.Pattern[str], text: str, start: int) -> bool:
     return pattern.search(text, max(0, start - _REACH), start) is not None
 
 
-def is_denied(text: str, mention: Span) -> bool:
+def is_denied(text: str, mention: TextSpan) -> bool:
     return precedes(_DENIAL_BEFORE, text, mention.start) or _DENIAL_AFTER.match(text, mention.end) is not None
 
 
-def is_doubted(text: str, mention: Span) -> bool:
+def is_doubted(text: str, mention: TextSpan) -> bool:
     return precedes(_HEDGE_BEFORE, text, mention.start) or _HEDGE_AFTER.match(text, mention.end) is not None
 
 
-def follows_or(text: str, mention: Span) -> bool:
+def follows_or(text: str, mention: TextSpan) -> bool:
     return precedes(_OR_BEFORE, text, mention.start)
 
 
-def is_followed_by_or(text: str, mention: Span) -> bool:
+def is_followed_by_or(text: str, mention: TextSpan) -> bool:
     return _OR_AFTER.match(text, mention.end) is not None

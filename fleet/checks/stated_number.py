@@ -13,7 +13,7 @@ from fleet.checks.marks import MarkedReply, read_marks
 from fleet.checks.number_mentions import MAX_DIGITS, NumberMention, in_digits, in_words, unit_of
 from fleet.checks.numbers import simplify_latex_numbers
 from fleet.checks.plain import plain
-from fleet.checks.prose import CONCLUSION, Span, is_denied, is_doubted, precedes, sentences
+from fleet.checks.prose import CONCLUSION, TextSpan, is_denied, is_doubted, precedes, sentences
 from fleet.wire.chat import Answer
 
 _MAX_EMPHASISED_WORDS = 6
@@ -111,8 +111,10 @@ class _NumberReader:
                 leads = len(self.text[mark.start : first.span.start].split()) <= 1
                 if leads and not self._is_operand(first) and "=" not in _REASON.split(mark.of(self.text))[0]:
                     return first
-                return self._closing(Span(mark.start, len(self.text)) if self.reply.introduces_working(mark) else mark)
-        return self._closing(Span(self.reply.marks[0].start, len(self.text)))
+                return self._closing(
+                    TextSpan(mark.start, len(self.text)) if self.reply.introduces_working(mark) else mark
+                )
+        return self._closing(TextSpan(self.reply.marks[0].start, len(self.text)))
 
     def _unmarked(self) -> NumberMention | None:
         if len(self.mentions) == 1:
@@ -126,9 +128,9 @@ class _NumberReader:
         # A number that is the whole first paragraph is the answer, unless working follows.
         if first.span.start <= 1 and _ENDS_PARAGRAPH.match(self.text, first.span.end) and "=" not in self.text:
             return first
-        return self._closing(Span(0, len(self.text)))
+        return self._closing(TextSpan(0, len(self.text)))
 
-    def _closing(self, span: Span) -> NumberMention | None:
+    def _closing(self, span: TextSpan) -> NumberMention | None:
         """From the last sentence that does more than repeat the question's numbers."""
         repeated = None
         for sentence in reversed(list(sentences(self.text, *span))):
@@ -154,7 +156,7 @@ class _NumberReader:
             repeated = repeated or mentions[0]
         return repeated
 
-    def _within(self, span: Span) -> list[NumberMention]:
+    def _within(self, span: TextSpan) -> list[NumberMention]:
         """The numbers there that are not denied. Those in brackets are left out, unless the reply has no others."""
         first, last = (bisect_left(self._usable, edge, key=lambda mention: mention.span.start) for edge in span)
         return [mention for mention in self._usable[first:last] if not is_denied(self.text, mention.span)]
@@ -207,13 +209,13 @@ class _NumberReader:
         start, end = mention.span
         return precedes(_OPERATOR_BEFORE, self.text, start) or _OPERATOR_AFTER.match(self.text, end) is not None
 
-    def _hedge(self, mention: NumberMention) -> Span | None:
+    def _hedge(self, mention: NumberMention) -> TextSpan | None:
         """The words that make it one of several candidates: "11 or 12", "10 to 12", "maybe 12"."""
         index = self.mentions.index(mention)
         neighbours = self.mentions[max(0, index - 1) : index + 2]
         for left, right in pairwise(neighbours):
             if left.values != right.values and self._are_alternatives(left, right):
-                return Span(left.span.start, right.span.end)
+                return TextSpan(left.span.start, right.span.end)
         return mention.span if is_doubted(self.text, mention.span) else None
 
     def _are_alternatives(self, left: NumberMention, right: NumberMention) -> bool:

@@ -12,7 +12,7 @@ from fleet.checks.numbers import quantity, scan_numbers, simplify_latex_numbers
 from fleet.checks.plain import fold_case, plain, strip_latex_style
 from fleet.checks.prose import (
     CONCLUSION,
-    Span,
+    TextSpan,
     follows_or,
     is_denied,
     is_doubted,
@@ -59,7 +59,7 @@ class Statement(NamedTuple):
 
 
 class _OptionMention(NamedTuple):
-    span: Span
+    span: TextSpan
     option: str
 
 
@@ -83,27 +83,27 @@ def stated_choice(reply: str, question: str, options: Sequence[str], case_sensit
             return reader.statement([], mark)
     if not marked.marks and marked.emphasis and len(mentions := reader.within(marked.emphasis)) == 1:
         return reader.statement(reader.with_alternatives(mentions[0]), marked.emphasis)
-    rest = Span(marked.marks[0].start if marked.marks else 0, len(marked.text))
+    rest = TextSpan(marked.marks[0].start if marked.marks else 0, len(marked.text))
     return reader.statement(reader.in_prose(rest), rest)
 
 
-def _answer_span(reply: MarkedReply, question: str) -> Span:
+def _answer_span(reply: MarkedReply, question: str) -> TextSpan:
     text = reply.text
     if reply.marks:
         mark = reply.marks[0]
         is_long = len(mark.of(text).split()) > _SHORT
-        return Span(mark.start, len(text)) if is_long and reply.introduces_working(mark) else mark
+        return TextSpan(mark.start, len(text)) if is_long and reply.introduces_working(mark) else mark
     if (span := reply.emphasis) and precedes(_STATES_BEFORE, text, span.start):
         phrase = span.of(text)
         is_title = _words(phrase) <= _words(question) and len(phrase.split()) > 1
         if _ENDS_CLAUSE.match(text, span.end) and not (is_title or _NOT_AN_ANSWER.match(phrase)):
             return span
-    lines = [Span(*line.span()) for line in re.finditer(r"[^\n]+", text)]
+    lines = [TextSpan(*line.span()) for line in re.finditer(r"[^\n]+", text)]
     groups = [(bare, list(group)) for bare, group in groupby(lines, lambda line: _is_bare(line.of(text)))]
     for bare, group in groups[-1:] + groups[:1]:
         if bare and not _words(text[group[0].start : group[-1].end]) <= _words(question):
-            return Span(group[0].start, group[-1].end)
-    return Span(0, len(text))
+            return TextSpan(group[0].start, group[-1].end)
+    return TextSpan(0, len(text))
 
 
 def _is_bare(line: str) -> bool:
@@ -147,16 +147,16 @@ class _OptionReader:
     def _find(self, option: str, case_sensitive: bool) -> Iterator[_OptionMention]:
         if (value := quantity(option)) is not None:
             numbers = (number for number in scan_numbers(self.text) if number.value == value)
-            spans = (Span(number.start, number.start + len(number.text)) for number in numbers)
+            spans = (TextSpan(number.start, number.start + len(number.text)) for number in numbers)
         else:
-            spans = (Span(*found.span()) for found in _pattern(option, case_sensitive).finditer(self.text))
+            spans = (TextSpan(*found.span()) for found in _pattern(option, case_sensitive).finditer(self.text))
         for span in spans:
             if option.lower() == "no" and is_determiner_no(self.text, span.start):
                 continue
             if is_whole_term(self.text, *span) and (not is_choice_letter(option) or self._is_label(span, option)):
                 yield _OptionMention(span, option)
 
-    def _is_label(self, letter: Span, option: str) -> bool:
+    def _is_label(self, letter: TextSpan, option: str) -> bool:
         """Whether a lone letter stands for a choice. In the other letter case, it must end a clause."""
         if is_article_or_pronoun(self.text, letter.start) and not precedes(_LABEL_BEFORE, self.text, letter.start):
             return False
@@ -164,7 +164,7 @@ class _OptionReader:
             _ENDS_CLAUSE.match(self.text, letter.end) is not None and precedes(_STATES_BEFORE, self.text, letter.start)
         )
 
-    def _indexes(self, span: Span) -> range:
+    def _indexes(self, span: TextSpan) -> range:
         return range(*(bisect_left(self.mentions, edge, key=lambda mention: mention.span.start) for edge in span))
 
     def _joined(self, index: int) -> bool:
@@ -175,7 +175,7 @@ class _OptionReader:
             _LIST_JOINT.fullmatch(self.text, self.mentions[index - 1].span.end, self.mentions[index].span.start)
         )
 
-    def within(self, span: Span) -> list[_OptionMention]:
+    def within(self, span: TextSpan) -> list[_OptionMention]:
         """The mentions there that are not denied. "Not A or B" denies both."""
         kept, denied = [], False
         for index in self._indexes(span):
@@ -192,7 +192,7 @@ class _OptionReader:
             first -= 1
         while self._joined(last + 1) and last - first < 2 * _MAX_LISTED:
             last += 1
-        return self.within(Span(self.mentions[first].span.start, self.mentions[last].span.end))
+        return self.within(TextSpan(self.mentions[first].span.start, self.mentions[last].span.end))
 
     def first_with_alternatives(self, mentions: list[_OptionMention]) -> list[_OptionMention]:
         """What follows the first option in a marked answer explains it, unless it offers another."""
@@ -206,20 +206,20 @@ class _OptionReader:
         offered = [m for m in mentions[1:] if follows_or(self.text, m.span) or is_doubted(self.text, m.span)]
         return self.with_alternatives(mentions[0]) + offered
 
-    def is_other_answer(self, mark: Span) -> bool:
+    def is_other_answer(self, mark: TextSpan) -> bool:
         """Whether a mark that names no option gives an answer of its own. Among letters, a boxed value does not."""
         return len(mark.of(self.text).split()) <= _SHORT and not (
             self.letters and _NO_LETTER.fullmatch(self.text, *mark)
         )
 
-    def opens(self, span: Span, mention: _OptionMention) -> bool:
+    def opens(self, span: TextSpan, mention: _OptionMention) -> bool:
         """Whether the span begins with the mention, as in "No, it is even" or "(C) ZFS"."""
         before = self.text[span.start : min(mention.span.start, span.start + 20)]
         if _words(before) - {"a", "an", "the", "option"} or "-" in before:
             return False
         return self.text.startswith(")", mention.span.end) or bool(_ENDS_CLAUSE.match(self.text, mention.span.end))
 
-    def in_prose(self, span: Span) -> list[_OptionMention]:
+    def in_prose(self, span: TextSpan) -> list[_OptionMention]:
         """An option that stands alone, or else the last one that a sentence asserts, or else all that are named."""
         alone: list[list[_OptionMention]] = []
         asserted: list[_OptionMention] = []
@@ -245,10 +245,10 @@ class _OptionReader:
         subjects = [mention for mention in named if self.text.startswith(" is the ", mention.span.end)]
         return asserted or (self.with_alternatives(subjects[0]) if subjects else named)
 
-    def _is_alone(self, sentence: Span, mentions: list[_OptionMention]) -> bool:
+    def _is_alone(self, sentence: TextSpan, mentions: list[_OptionMention]) -> bool:
         return not _WORDS.search(self.text, mentions[0].span.end, sentence.end)
 
-    def _asserted(self, sentence: Span, mentions: list[_OptionMention]) -> list[_OptionMention]:
+    def _asserted(self, sentence: TextSpan, mentions: list[_OptionMention]) -> list[_OptionMention]:
         """As in "The capital is X.", "X is correct" and "So X has failed"."""
         for mention in reversed(mentions):
             start, end = mention.span
@@ -261,7 +261,7 @@ class _OptionReader:
                 return self.with_alternatives(mention)
         return mentions if CONCLUSION.match(self.text, sentence.start) else []
 
-    def statement(self, mentions: list[_OptionMention], span: Span) -> Statement:
+    def statement(self, mentions: list[_OptionMention], span: TextSpan) -> Statement:
         if not mentions:
             return Statement(_trimmed(span.of(self.text)), denied=bool(self._indexes(span)))
         named = tuple(dict.fromkeys(mention.option for mention in mentions))

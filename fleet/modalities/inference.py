@@ -9,8 +9,8 @@ from fleet.checks.base import CheckContext, Finding
 from fleet.checks.code import import_probe
 from fleet.checks.judge import JudgeCheck
 from fleet.checks.table import CHECKS, REMOTE_CHECKS
+from fleet.core import Grade, Metrics
 from fleet.errors import InputError
-from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.chat_case import InferenceCase, text_of
 from fleet.modalities.from_file import FileModality
 from fleet.results.config import ModalityName, Profile, Settings
@@ -57,7 +57,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
             *(f"{name} from {plugins.version_of(name)}" for name in added),
         ]
 
-    def warm_up(self) -> HttpRequest | None:
+    def warm_up(self) -> HttpRequest:
         body = self._body(self._system(None, [{"role": "user", "content": self.warm_up_content(_WARM_UP)}]), {})
         body["max_completion_tokens" if "max_completion_tokens" in body else "max_tokens"] = 16
         return HttpRequest(CHAT, body)

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 
 from fleet.checks.base import Check
 from fleet.checks.ocr import CharacterErrorRate, Reference
+from fleet.core import Metrics
 from fleet.files import write_atomic
-from fleet.modalities.base import Metrics
 from fleet.modalities.chat_case import InferenceCase
 from fleet.modalities.inference import ChatModality
 from fleet.results.config import ModalityName
