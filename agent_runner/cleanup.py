@@ -1,4 +1,4 @@
-"""Stopping batches, removing the work folder, and looking to see that nothing is left."""
+"""Stopping batches, removing the work folder, and checking that nothing is left."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def clean(folder: str) -> dict[str, Any]:
 
 
 def _started_from(folder: str) -> list[int]:
-    """Processes that the runner started, however they have since detached: they inherit its mark."""
+    """Processes that the runner started, even if they have detached: they inherit its environment variable."""
     mark = b"FLEET_WORK_FOLDER=" + os.fsencode(folder)
     found = []
     for pid in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):

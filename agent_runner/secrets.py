@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from typing import Any, Iterable, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 from urllib.parse import quote
 
 MASK = "[redacted]"
@@ -43,6 +43,7 @@ class Secrets:
         issued = [secret for secret in secrets if re.search(_ISSUED, secret)]
         secrets = [s for s in secrets if s in issued or not any(s in model for model in models)]
         self._all = forms(secrets)
+        self._has_escapes = any("\\" in form for form in self._all)  # These look different inside a line of JSON.
         self._issued = forms(issued)
         self._private = forms(s for s in secrets if s not in public and not re.fullmatch(_PLAIN, s))
         self._plain = forms(s for s in secrets if s not in public and re.fullmatch(_PLAIN, s))
@@ -72,10 +73,10 @@ class Secrets:
             for name, item in value.items()
         }
 
-    def to_line(self, record: dict[str, Any]) -> bytes:
+    def to_line(self, record: Mapping[str, Any]) -> bytes:
         """A record as one line of valid UTF-8 JSON, masked. Its `key` is the controller's own, and stays."""
         line = _ENCODER.encode(record)
-        if any(form in line or "\\" in form for form in self._all):
+        if self._has_escapes or any(map(line.__contains__, self._all)):
             line = _ENCODER.encode({**self.in_record(record), "key": record["key"]})
         return line.encode("utf-8", "replace") + b"\n"
 

@@ -1,4 +1,4 @@
-"""Which batches a work folder holds, and which of them are still at work."""
+"""Which batches a work folder holds, and which of them are still running."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The detached process: it works through one plan, and journals each record at once."""
+"""The detached process: it does the jobs of one plan, and writes each record to the journal at once."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ from functools import lru_cache
 
 from agent_runner.context import Context
 from agent_runner.deadline import waited_in_full
-from agent_runner.pace import OneCore, read_headers_directly
 from agent_runner.protocol import JOB_MODULES, BatchSettings, Job, JobRecord, is_outage
+from agent_runner.tuning import OneCore, read_headers_directly
 
 ABANDONED_S = 900.0
 _OUTAGES_BEFORE_PROBE = 3
@@ -35,11 +35,11 @@ class Worker:
         self._outages = 0
         self._why_stopped = ""
         self._touched, self._collected_at = 0, time.monotonic()
-        self._finished = threading.Event()
+        self._journal_closed = threading.Event()
 
     def run(self) -> str:
         """Why it stopped early, or nothing if every job was done."""
-        signal.signal(signal.SIGTERM, lambda *_: self._leave())
+        signal.signal(signal.SIGTERM, lambda *_: self._terminate())
         read_headers_directly()
         threading.stack_size(1024 * 1024)
         with open(self._stem + ".plan", "rb", buffering=256 * 1024) as self._plan:
@@ -69,7 +69,7 @@ class Worker:
                     line = self._plan.readline()
                 if not line or self._context.stop.is_set():
                     return
-                job = json.loads(line)
+                job = json.loads(line.decode())
                 record = self._perform(job)
                 self._write({"key": job["key"], **record})
                 self._watch_for_outage(record)
@@ -86,10 +86,10 @@ class Worker:
 
     def _write(self, record: JobRecord) -> None:
         record["id"] = f"{self._batch['id']}:{next(self._lines)}"
-        line = self._context.mask.to_line({**record})
+        line = self._context.mask.to_line(record)
         with self._writing:
-            if not self._finished.is_set() and os.write(self._journal, line) < len(line):
-                self._finished.set()  # Nothing may follow a torn line.
+            if not self._journal_closed.is_set() and os.write(self._journal, line) < len(line):
+                self._journal_closed.set()  # Nothing may follow a torn line.
                 raise OSError("no space left for the journal")
 
     def _watch_for_outage(self, record: JobRecord) -> None:
@@ -109,9 +109,9 @@ class Worker:
         self._why_stopped = self._why_stopped or why
         self._context.stop.set()
 
-    def _leave(self) -> None:
-        """What is in flight is dropped: a job that is cut short must not be journalled as if it had failed."""
-        self._finished.set()
+    def _terminate(self) -> None:
+        """Exit on SIGTERM. Jobs in flight are dropped, since one that is cut short must not be recorded as failed."""
+        self._journal_closed.set()
         self._context.stop.set()
         process = sys.modules.get("agent_runner.process")
         if process:

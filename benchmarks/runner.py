@@ -13,7 +13,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-REQUESTS, CONCURRENCY, ROUNDS = 6000, 16, 5
+REQUESTS, CONCURRENCY, ROUNDS = 6000, 16, 7
 WORK = """import json, sys
 sys.path.insert(0, sys.argv[1] + "/runner.pyz")
 import agent_runner.rpc

@@ -9,7 +9,7 @@ from agent_runner.http.body import limit_field
 from agent_runner.http.client import StreamListener
 from agent_runner.http.message import answer_text, has_reasoned
 from agent_runner.http.outcome import limit_complaint
-from agent_runner.protocol import Job, JobRecord
+from agent_runner.protocol import RETRIED, Job, JobRecord
 
 if TYPE_CHECKING:
     from agent_runner.context import Context
@@ -20,7 +20,7 @@ _WORD = re.compile(r"\w+(?:['’]\w+)*")
 
 
 class Adjuster:
-    """Sees one call through. None of these further requests counts as a retry, and only the last is recorded."""
+    """Makes the further requests that one call needs. They do not count as retries, and only one is recorded."""
 
     def __init__(self, context: Context, listener: StreamListener | None) -> None:
         self._context, self._listener = context, listener
@@ -91,7 +91,8 @@ class Adjuster:
             return record
         if _kind(record) == "rejected" and record["status"] not in (400, 415, 422):
             return record
-        if self._context.request(probe).get("status") != 200:
+        control = self._context.request(probe)
+        if control.get("status") != 200 or _kind(control) in RETRIED:
             return record
         for _ in range(_REPEATS_OF_A_REFUSAL):
             again = self._ask(job)

@@ -197,7 +197,7 @@ def _check_progress(stream: Stream, deadline: Deadline, now: float) -> None:
 
 
 def _kept_headers(response: http.client.HTTPResponse) -> dict[str, str]:
-    headers = {lower: value for name, value in response.getheaders() if (lower := name.lower()) in _KEPT_HEADERS}
+    headers = {lower: value for name, value in response.headers.raw_items() if (lower := name.lower()) in _KEPT_HEADERS}
     if "retry-after" in headers or "llm_provider-retry-after" in headers:
         headers["date"] = response.getheader("date", "")
     return headers

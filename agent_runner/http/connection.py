@@ -7,6 +7,7 @@ import http.client
 import socket
 import threading
 import time
+from functools import lru_cache
 from http.client import HTTPResponse
 from itertools import chain
 from string import punctuation
@@ -69,7 +70,7 @@ class HttpConnection:
     def send(self, target: str, body: bytes | Iterator[bytes] | None, headers: dict[str, str]) -> HTTPResponse:
         """Send a request and read the reply's head. `http.client` would send head and body apart, at twice the cost."""
         method = "GET" if body is None else "POST"
-        lines = [f"{method} {quote(target, safe=punctuation)} HTTP/1.1", self._host, "Accept-Encoding: identity"]
+        lines = [f"{method} {_quoted(target)} HTTP/1.1", self._host, "Accept-Encoding: identity"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
         sock = self.http.sock
         if isinstance(body, bytes):
@@ -85,3 +86,8 @@ class HttpConnection:
         response = HTTPResponse(sock, method=method)
         response.begin()
         return response
+
+
+@lru_cache(maxsize=16)
+def _quoted(target: str) -> str:
+    return quote(target, safe=punctuation)

@@ -9,6 +9,7 @@ from typing import Any
 
 _TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
 _BLOCK_TEXTS = ("thinking", "text", "summary")
+_TOP_FIELDS = ("model", "usage", "error", "timings")
 _CHOICE_FIELDS = ("finish_reason", "native_finish_reason", "provider_specific_fields", "error")
 _LAST_TYPED_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 _OLLAMA_REPEATS = 30
@@ -17,7 +18,11 @@ _RECENT_CHUNKS = 2000
 
 def parse_json(data: bytes) -> Any:
     """As `json.loads`, except that NaN and Infinity, which are not JSON, become null."""
-    return _DECODER.decode(data.decode("utf-8", "replace"))
+    text = data.decode("utf-8", "replace").strip()
+    value, end = _DECODER.raw_decode(text)  # Quicker than `decode`, which finds white space with patterns.
+    if end < len(text):
+        raise ValueError("more follows the JSON value")
+    return value
 
 
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)
@@ -101,7 +106,7 @@ class Stream:
     def _fold(self, event: dict[str, Any]) -> None:
         if "type" in event and "choices" not in event:
             return self._fold_typed(event)
-        for name in ("model", "usage", "error", "timings"):
+        for name in _TOP_FIELDS:
             if event.get(name):
                 self._top[name] = event[name]
         for choice in event.get("choices") or ():

@@ -9,7 +9,7 @@ import re
 import stat
 from typing import Dict, Tuple
 
-Survey = Dict[str, Tuple[int, ...]]
+FileStates = Dict[str, Tuple[int, ...]]
 
 # Bubblewrap shows what has been written over /usr, which spares a walk through the whole machine's.
 _UPPER = "/run/fleet-upper"
@@ -24,8 +24,8 @@ _SYSTEM = re.compile(
 _SCRATCH = re.compile(r"(/(tmp|run|var/(tmp|cache))|(/root|/home/[^/]+)/\.cache|.*/__pycache__)(/.*)?", re.DOTALL)
 
 
-def survey() -> Survey:
-    found: Survey = {}
+def scan() -> FileStates:
+    found: FileStates = {}
     layered = os.path.isdir(f"{_UPPER}/usr")
     pending = [("", "")]
     while pending:
@@ -48,9 +48,9 @@ def survey() -> Survey:
     return found
 
 
-def since(before: Survey) -> tuple[list[str], list[str]]:
+def since(before: FileStates) -> tuple[list[str], list[str]]:
     """What was written, and what was removed."""
-    after = survey()
+    after = scan()
     changed = [path for path, signature in after.items() if before.get(path) != signature]
     removed = [path for path in changed if after[path] == _WHITEOUT or _replaces_folder(path)]
     removed += [
@@ -59,7 +59,7 @@ def since(before: Survey) -> tuple[list[str], list[str]]:
     return sorted(path for path in changed if after[path] != _WHITEOUT), sorted(removed)
 
 
-def forbidden(before: Survey, allowed: list[str]) -> list[str]:
+def forbidden(before: FileStates, allowed: list[str]) -> list[str]:
     """The changes that no pattern allows. A pattern allows what it matches, and all below that."""
     written, removed = since(before)
     parents = {os.path.dirname(path) for path in written + removed}

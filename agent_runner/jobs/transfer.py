@@ -1,4 +1,4 @@
-"""Files on their way into a trial, and evidence on its way out."""
+"""Copying files into a trial, and packing the files that it leaves as evidence."""
 
 from __future__ import annotations
 

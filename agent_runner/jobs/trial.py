@@ -38,7 +38,7 @@ class _Actions:
         self._context = context
         self._namespaces = Namespaces(context.folder)
         self._archive = transfer.ArtifactArchive(self._namespaces.folder, context.mask)
-        self._before: changes.Survey = {}
+        self._before: changes.FileStates = {}
         self._private: dict[str, str] = {}
         self._deadline = float("inf")
 
@@ -84,15 +84,15 @@ class _Actions:
         self._private[_VERIFIER_LOGS] = f"/proc/self/fd/{os.open(_VERIFIER_LOGS, os.O_RDONLY)}/."
 
     def start(self, action: Action) -> None:
-        """Start an ENTRYPOINT, and wait until it has come to rest. Tasks count on Docker's slowness for that."""
+        """Start an ENTRYPOINT, and wait until it is idle. Tasks rely on Docker being slow enough for that."""
         processes, null = self._processes(action), subprocess.DEVNULL
         child = processes.start([*action["argv"], "sleep", "infinity"], stdin=null, stdout=null, stderr=null)
-        started, quiet_looks = time.monotonic(), 0
-        while child.poll() is None and quiet_looks < 3 and time.monotonic() < started + _ENTRYPOINT_BUSY_S:
+        started, idle_checks = time.monotonic(), 0
+        while child.poll() is None and idle_checks < 3 and time.monotonic() < started + _ENTRYPOINT_BUSY_S:
             time.sleep(0.01)
             handed_over = kernel.read(f"/proc/{child.pid}/comm") == b"sleep\n"
-            resting = (handed_over or time.monotonic() > started + _ENTRYPOINT_S) and not processes.is_busy()
-            quiet_looks = quiet_looks + 1 if resting else 0
+            is_idle = (handed_over or time.monotonic() > started + _ENTRYPOINT_S) and not processes.is_busy()
+            idle_checks = idle_checks + 1 if is_idle else 0
         if child.returncode:
             raise Refused(f"it exited {child.returncode}")
 
@@ -158,7 +158,8 @@ class _Actions:
         return {**result, "turns": turns, "ending": outage_in(turns, result["exit_code"])}
 
     def survey(self, _: Action) -> None:
-        self._before = changes.survey()
+        """Note the state of every file, for `mutations` and `save_layer` to compare with."""
+        self._before = changes.scan()
 
     def mutations(self, action: Action) -> dict[str, Any]:
         return {"paths": changes.forbidden(self._before, action["allowed"])[:100]}

@@ -96,7 +96,7 @@ def prompt_of(request: HttpRequest) -> str:
 
 
 def digest(request: HttpRequest | CodeRequest) -> str:
-    """Equal for requests that ask the same, wherever their media lie."""
+    """Equal for requests that ask the same, wherever their media files are."""
     original = _FORMAT_1_FIELDS[type(request)]
     values = [getattr(request, name) for name in original]
     later = (part for part in fields(request) if part.name not in original)

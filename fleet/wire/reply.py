@@ -8,7 +8,7 @@ from fleet.record import Record
 
 
 class Fault(Record):
-    """Why an exchange did not run to its end. `agent_runner.protocol` lists the kinds."""
+    """Why a job gave no valid reply. `agent_runner.protocol` lists the kinds."""
 
     kind: str
     message: str

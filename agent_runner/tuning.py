@@ -1,4 +1,4 @@
-"""Keeping the runner's own cost out of the timings when replies come by the thousand."""
+"""Lowering the runner's own cost when replies come by the thousand. `benchmarks/runner.py` measures it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LONGEST_HEADER = 65536
 
 
 def read_headers_directly() -> None:
-    """`http.client` reads headers with the e-mail parser, which is a third of the cost of a request."""
+    """`http.client` reads headers with the e-mail parser, which makes a request cost up to a third more."""
 
     def parse_headers(fp: Any, _class: Any = http.client.HTTPMessage) -> Any:
         headers = _class()
@@ -45,7 +45,7 @@ class OneCore:
         now = (time.monotonic(), time.process_time())
         busy = now[1] - self._then[1] > 0.5 * (now[0] - self._then[0])
         self._then = now
-        # A command would inherit the confinement.
+        # A command that the runner starts would be held to that core too.
         wanted = busy and len(self._threads) > 1 and "agent_runner.process" not in sys.modules
         if wanted != self._together and sys.platform == "linux":
             self._together = wanted
