@@ -32,9 +32,8 @@ def read_test(source: str) -> PythonTest:
     tree = parse(source)
     if not isinstance(tree, ast.Module):
         return PythonTest(problem=f"is not valid Python ({str(tree).replace('<unknown>, ', '')})")
-    top_level = list(_unconditional(tree.body))
-    definitions = {node.name: node for node in top_level if isinstance(node, _Definition)}
-    script = [node for node in top_level if not isinstance(node, _Definition)]
+    definitions = {node.name: node for node in _global_definitions(tree)}
+    script = [node for node in _unconditional(tree.body) if not isinstance(node, _Definition)]
     called = _reachable(script, definitions)
     tests = [node for node in definitions.values() if _is_test(node, called, script)]
     # One that takes arguments, and that another test calls, is a helper.
@@ -91,6 +90,15 @@ def _unconditional(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from node.body
         else:
             yield node
+
+
+def _global_definitions(parent: ast.AST) -> Iterator[_Definition]:
+    """The functions and classes at the top level, also under `if`, `try` or `with`."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, _Definition):
+            yield node
+        elif not isinstance(node, ast.expr):
+            yield from _global_definitions(node)
 
 
 def _reachable(roots: list[ast.stmt] | list[_Definition], definitions: dict[str, _Definition]) -> set[str]:

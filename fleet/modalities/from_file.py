@@ -73,7 +73,7 @@ def grade_of(checks: Sequence[CheckOutcome], fields: Mapping[str, Any], response
 
 
 def refuse_a_page(content: bytes) -> None:
-    """Raise `Ungraded` for a web page or JSON in place of media: a proxy sent that, so it is no fault of the model."""
+    """Raise `Ungraded` for a web page or JSON in place of media: that comes from a proxy, not from the model."""
     if re.match(rb"""\s*(?:<[!?a-zA-Z]|\{\s*")""", content):
         raise Ungraded("garbage", f"The reply holds no media: it starts with {content[:120]!r}")
 

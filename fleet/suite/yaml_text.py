@@ -25,7 +25,7 @@ _AMBIGUOUS = re.compile(r"(?i:yes|no|on|off)|[-+]?0[0-9]+|\+[0-9.]+|0x[0-9a-fA-F
 _NODE_BYTES = 32
 
 
-class _Reader:
+class _YamlReader:
     def __init__(self, text: str, max_depth: int, max_bytes: int, refuse_slips: bool) -> None:
         self.text = text
         self.refuse_slips = refuse_slips
@@ -153,7 +153,7 @@ def _plain(text: str) -> Any:
 
 def parse_yaml(text: str, path: Path, max_depth: int, max_bytes: int, refuse_slips: bool = True) -> Any:
     try:
-        reader = _Reader(text, max_depth, max_bytes, refuse_slips)
+        reader = _YamlReader(text, max_depth, max_bytes, refuse_slips)
         return reader.document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1

@@ -131,6 +131,7 @@ NEEDS_PYTEST = "import pytest\n@pytest.mark.parametrize('a, b', [(0, 0), pytest.
     "test",
     [
         f"def test_zero():\n    assert add(0, 0) == 0\ndef test_add():\n    {PY_TEST}",
+        f"if True:\n  def test_add():\n    {PY_TEST}\nelse:\n  def test_other():\n    assert False",
         f"async def test_add():\n    {PY_TEST}",
         f"def test_add():\n    {PY_TEST}\ndef main():\n    test_add()",
         "def test_add():\n    return add(2, 3) == 5",
