@@ -1,16 +1,18 @@
 """Checking an agent: its login, its Python, and the endpoint and model as it sees them."""
 
 import secrets
-import shlex
+import threading
 
+from fleet.agents.drivers import driver_for
 from fleet.agents.profile import profile_of
 from fleet.cluster.discovery import Host
 from fleet.doctor.checklist import Checklist
 from fleet.engine.probe import choose_model, list_models, require_listed
-from fleet.errors import FleetError, InputError
+from fleet.errors import FleetError
 from fleet.hosts.ansible_connection import AnsibleConnection
 from fleet.hosts.runner_client import RunnerClient
 from fleet.hosts.ssh_options import LOGIN_S
+from fleet.results.config import Agent, Settings
 from fleet.wire.endpoint import Endpoint
 
 
@@ -25,38 +27,33 @@ def check_agent(
     runner = RunnerClient(connection, f"doctor-{secrets.token_hex(4)}")
     try:
         if checklist.passes("python", lambda: f"Python {runner.handshake()['python']}"):
-            _check_profile(checklist, host, connection, runner, endpoint, model)
+            _check_profile(checklist, host, runner, endpoint, model)
     finally:
         runner.clean()
 
 
-def _check_profile(
-    checklist: Checklist,
-    host: Host,
-    connection: AnsibleConnection,
-    runner: RunnerClient,
-    url: str | None,
-    model: str | None,
-) -> None:
+def _check_profile(checklist: Checklist, host: Host, runner: RunnerClient, url: str | None, model: str | None) -> None:
+    """The agent's driver decides what is checked, as it does before a run."""
     try:
         profile, endpoint = profile_of(host.vars, url, model)
+        driver = driver_for(Agent(name=host.name, host=host.name, profile=profile), Settings(), runs_trials=False)
     except FleetError as error:
         checklist.add("profile", "failed", str(error))
         return
-    if (command := profile.command) and profile.live:
-        checklist.passes("command", lambda: _find_command(connection, command[0]))
-    if endpoint and (profile.model or not command):
-        _check_endpoint(checklist, runner, endpoint, profile.model)
-    elif not command:
+
+    def check_host() -> str:
+        driver.check_host(runner, threading.Event())
+        return "is available on its host"
+
+    is_model = driver.kind == "model"
+    if driver.placement == "host" and not is_model:
+        checklist.passes(driver.kind, check_host)
+    if endpoint and (driver.model or is_model):
+        _check_endpoint(checklist, runner, endpoint, driver.model)
+    elif is_model:
         checklist.add(
             "endpoint", "failed", "None is set. Give --endpoint, fleet_endpoint in the inventory, or FLEET_ENDPOINT."
         )
-
-
-def _find_command(connection: AnsibleConnection, program: str) -> str:
-    if connection.run(f"command -v {shlex.quote(program)}").code:
-        raise InputError(f"{program} is not on its PATH. Install it, or give its full path in fleet_command.")
-    return f"{program} is installed"
 
 
 def _check_endpoint(checklist: Checklist, runner: RunnerClient, endpoint: Endpoint, model: str | None) -> None:
