@@ -19,7 +19,7 @@ from fleet.results.config import Profile, Settings
 from fleet.wire.reply import Reply
 
 
-@dataclass
+@dataclass(eq=False)
 class Saved:
     replies: list[Reply]
     folder: Path

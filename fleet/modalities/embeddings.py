@@ -12,8 +12,8 @@ from pydantic import AliasChoices, BeforeValidator, Field, field_validator
 
 from agent_runner.protocol import row_kind
 from fleet.checks.base import brief
+from fleet.core import Grade, Metrics
 from fleet.errors import InputError
-from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded
 from fleet.modalities.retrieval import VectorIndex, Vectors, read_vectors, score_ranking
 from fleet.record import Record
@@ -96,7 +96,10 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
         }
         self._depth = max(self.options.k, RANKING_DEPTH)
         self._corpus: EmbeddedCorpus | None = None
-        self._corpus_problem: str | None = None
+        self._unreadable: tuple[list[Reply], Ungraded] | None = None
+        """The set-up replies that could not be read, and why. They are read again only once resume replaces them."""
+        self._waiting: dict[Evidence, Ungraded] = {}
+        """Why the attempts being graded have no corpus yet. Finding that out for each would cost a pass over it."""
         self._indexing: Metrics = {"embedding_dim": None, "index_time_s": None, "documents_per_s": None}
         self._rankings: dict[bytes, list[str]] = {}
 
@@ -148,15 +151,17 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
         return vectors
 
     def _corpus_of(self, evidence: Evidence) -> EmbeddedCorpus:
-        if self._corpus is None and self._corpus_problem is None:
-            try:
-                self._corpus = self._embed_corpus(evidence)
-            except (ValueError, RecursionError) as error:
-                cause = "is not JSON" if type(error) is not ValueError else error
-                self._corpus_problem = f"The reply for a batch of documents {cause}."
-        if self._corpus is None:
-            raise Ungraded("setup", str(self._corpus_problem))
+        if reason := self._waiting.get(evidence):
+            raise reason.with_traceback(None)
+        self._corpus = self._corpus or self._embed_corpus(evidence)
         return self._corpus
+
+    def _read_batch(self, file: Path, count: int, dimension: int | None) -> Vectors:
+        try:
+            return self._read(json.loads(file.read_bytes()), count, dimension)
+        except (ValueError, RecursionError) as error:
+            cause = error if type(error) is ValueError else "is not JSON"
+            raise Ungraded("setup", f"The reply for a batch of documents {cause}.") from None
 
     def _embed_corpus(self, evidence: Evidence) -> EmbeddedCorpus:
         """A batch that the model refused is asked again one document at a time, to find those at fault."""
@@ -167,11 +172,22 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
             batches += zip(singles, evidence.ask_setup(*map(self._embed_documents, singles)), strict=True)
         refused = {batch[0].id: reply.fault for batch, reply in batches if reply.fault}
         batches = [(batch, reply) for batch, reply in batches if not reply.fault]
+        replies = [reply for _, reply in batches]
+        if self._unreadable and self._unreadable[0] == replies:
+            raise self._unreadable[1].with_traceback(None)
+        try:
+            return self._index_batches(batches, refused, evidence)
+        except Ungraded as reason:
+            self._unreadable = replies, reason
+            raise
 
+    def _index_batches(
+        self, batches: Sequence[tuple[Sequence[Document], Reply]], refused: Mapping[str, Fault], evidence: Evidence
+    ) -> EmbeddedCorpus:
         ids = [document.id for batch, _ in batches for document in batch]
         matrix, dimension, filled = np.empty((0, 0), np.float32), self.settings.embedding_dim, 0
         for batch, reply in batches:
-            vectors = self._read(json.loads(evidence.saved(reply).read_bytes()), len(batch), dimension)
+            vectors = self._read_batch(evidence.saved(reply), len(batch), dimension)
             if not filled:
                 dimension = vectors.shape[1]
                 matrix = np.empty((len(ids), dimension), np.float32)
@@ -192,14 +208,18 @@ class EmbeddingsModality(FileModality[EmbeddingsCase, EmbeddingsOptions]):
 
     def prepare_batch(self, attempts: Sequence[Evidence]) -> None:
         """Rank for all the queries at once: one pass over the index serves hundreds as quickly as it serves one."""
+        self._waiting = {}
+        try:
+            corpus = self._corpus_of(attempts[0]) if attempts else None
+        except Ungraded as reason:
+            self._waiting = dict.fromkeys(attempts, reason)
+            return
         queries = []
         for evidence in attempts:
             with suppress(Ungraded):
                 queries.append(self._query_vector(evidence, self._corpus_of(evidence)))
-            if self._corpus is None:
-                return
-        if queries and self._corpus and self._corpus.index.ids:
-            rankings = self._corpus.index.search(np.concatenate(queries), self._depth + 1)
+        if queries and corpus and corpus.index.ids:
+            rankings = corpus.index.search(np.concatenate(queries), self._depth + 1)
             self._rankings = {query.tobytes(): ranking for query, ranking in zip(queries, rankings, strict=True)}
 
     def grade(self, case: EmbeddingsCase, evidence: Evidence) -> Grade:

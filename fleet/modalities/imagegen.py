@@ -13,8 +13,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from fleet.checks.answer import states
 from fleet.checks.base import brief
+from fleet.core import Grade, Metrics
 from fleet.errors import InputError
-from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded, refuse_a_page
 from fleet.modalities.vision import image_part, sample_image
 from fleet.results.config import ModalityName, Profile, Settings

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+from fleet.core import Grade, Metrics
 from fleet.modalities import transcripts
-from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded
 from fleet.results.config import ModalityName
 from fleet.results.rows import Row, SttRow

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field, PositiveFloat, TypeAdapter, ValidationError
 
+from fleet.core import Grade, Metrics
 from fleet.errors import InputError
 from fleet.modalities import transcripts
-from fleet.modalities.base import Grade, Metrics
 from fleet.modalities.from_file import FileModality, grade_of, graded, refuse_a_page
 from fleet.modalities.speech_length import LengthRange, plausible_length
 from fleet.results.config import ModalityName, Profile, Settings
