@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from agent_runner.http.body import limit_field
 from agent_runner.http.client import StreamListener
 from agent_runner.http.message import answer_text, has_reasoned
 from agent_runner.http.outcome import limit_complaint
-from agent_runner.protocol import RETRIED, Job, JobRecord
-
-if TYPE_CHECKING:
-    from agent_runner.context import Context
+from agent_runner.protocol import RETRIED, EndpointSettings, Job, JobRecord
 
 _SMALLEST_ALLOWANCE = 64
 _REPEATS_OF_A_REFUSAL = 3
 _WORD = re.compile(r"\w+(?:['’]\w+)*")
 
 
+class Sender(Protocol):
+    """What this needs of `agent_runner.context.Context`."""
+
+    endpoint: EndpointSettings
+    probe: Job | None
+
+    def request(self, job: Job) -> JobRecord: ...
+
+    def send(self, job: Job, listener: StreamListener | None) -> JobRecord: ...
+
+
 class Adjuster:
     """Makes the further requests that one call needs. They do not count as retries, and only one is recorded."""
 
-    def __init__(self, context: Context, listener: StreamListener | None) -> None:
+    def __init__(self, context: Sender, listener: StreamListener | None) -> None:
         self._context, self._listener = context, listener
         self._dropped: list[str] = []
 

@@ -66,10 +66,10 @@ class Host:
     def __init__(self, folder):
         self.folder = folder
 
-    def visit(self, data=b"", **visit):
+    def call(self, data=b"", **call):
         done = subprocess.run(
             [sys.executable, "-S", "-m", "agent_runner", str(self.folder)],
-            input=json.dumps(visit).encode() + b"\n" + data,
+            input=json.dumps(call).encode() + b"\n" + data,
             capture_output=True,
             cwd=Path(__file__).parents[2],
             timeout=30,
@@ -82,11 +82,11 @@ class Host:
         plan = b"".join(json.dumps(job).encode() + b"\n" for job in jobs)
         start = {"id": "b", "concurrency": 1, "timeout": 10, "max_retries": 0, "endpoint": None, "secrets": [], **batch}
         return self._read(
-            *self.visit(plan, files=[["b.plan", 0, len(plan), False]], start=start, batch="b", offset=0, wait=wait)
+            *self.call(plan, files=[["b.plan", 0, len(plan), False]], start=start, batch="b", offset=0, wait=wait)
         )
 
     def poll(self, wait=20, **more):
-        return self._read(*self.visit(batch="b", offset=0, wait=wait, **more))
+        return self._read(*self.call(batch="b", offset=0, wait=wait, **more))
 
     def _read(self, answer, payload):
         return answer, [json.loads(line) for line in zlib.decompress(payload).splitlines()]
@@ -98,4 +98,4 @@ def host(tmp_path):
     folder.mkdir()
     yield Host(folder)
     if folder.exists():
-        Host(folder).visit(clean=True)
+        Host(folder).call(clean=True)

@@ -58,7 +58,7 @@ def test_stopping_drops_what_is_in_flight_and_ends_it(host, tmp_path):
     pid = wait_for(tmp_path / "pid")
     answer, records = host.poll(stop=True)
     assert not answer["more"] and [record["stdout"] for record in records] == ["one\n"]
-    assert host.visit(clean=True)[0]["left"] == [] and not is_alive(pid)
+    assert host.call(clean=True)[0]["left"] == [] and not is_alive(pid)
 
 
 def test_cleaning_finds_what_a_killed_runner_left(host, tmp_path):
@@ -66,7 +66,7 @@ def test_cleaning_finds_what_a_killed_runner_left(host, tmp_path):
     pid = wait_for(tmp_path / "pid")
     os.kill(int((host.folder / "b.lock").read_text()), signal.SIGKILL)
     assert host.poll()[0] == {"more": False, "why": "the runner was killed"}
-    report, _ = host.visit(clean=True)
+    report, _ = host.call(clean=True)
     assert f"process {pid}" in report["removed"] and report["left"] == []
     assert not is_alive(pid) and not host.folder.exists()
 
