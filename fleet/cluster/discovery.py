@@ -1,13 +1,13 @@
 """From `--vmids`, `--hosts`, `--local` or the inventory's agents to hosts that Ansible can connect to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from fleet.cluster import guests
 from fleet.cluster.api.credentials import HOW_TO_SET, is_configured
 from fleet.cluster.guests import Guest
-from fleet.cluster.roster import Entry, Roster, entry_of
+from fleet.cluster.hosts import Host, HostsByVmid, host_of
 from fleet.cluster.transport import node_host, pct_vars, uses_pct
 from fleet.cluster.waiting import for_each
 from fleet.errors import HostLost, InputError, OutageError
@@ -17,46 +17,40 @@ from fleet.results.config import Selection
 if TYPE_CHECKING:
     from fleet.cluster.api.client import Proxmox
 
-
-@dataclass(frozen=True, slots=True)
-class Host:
-    name: str
-    vmid: int | None
-    vars: Mapping[str, Any]
-    target: Target | None = None
-    problem: str | None = None
-    """Why it has no target, with the remedy."""
-    is_sandbox: bool = False
+__all__ = ["Host", "find_hosts"]
 
 
 def find_hosts(selection: Selection, inventory: Inventory) -> list[Host]:
-    """Reads only. One host's trouble is its `problem`; bad input, or no Proxmox for any host, is raised."""
+    """The chosen hosts, each with its `target` or its `problem`. It changes nothing in the cluster.
+
+    Raises `InputError` for bad input, and `OutageError` if every host needs Proxmox and it does not answer.
+    """
     if sum(map(bool, (selection.vmids, selection.hosts, selection.local))) > 1:
         raise InputError("Choose agents in one way only: --vmids, --hosts or --local.")
-    roster = Roster(inventory)
+    by_vmid = HostsByVmid(inventory)
     if selection.local:
-        return [_local(roster.unlisted(f"local-{n}", None, "agents")) for n in range(1, selection.local + 1)]
-    entries = _chosen(selection, inventory, roster)
-    sandboxes = {*roster.sandboxes, *selection.sandboxes} - set(roster.agents)
-    agents = [entry for entry in entries if entry.vmid not in sandboxes]
-    found = {host.name: host for host in _locate(agents, by_vmid=bool(selection.vmids))}
-    return [found.get(entry.name) or Host(entry.name, entry.vmid, entry.vars, is_sandbox=True) for entry in entries]
+        return [_local(by_vmid.unlisted(f"local-{n}", None, "agents")) for n in range(1, selection.local + 1)]
+    hosts = _chosen(selection, inventory, by_vmid)
+    sandboxes = {*by_vmid.sandboxes, *selection.sandboxes} - set(by_vmid.agents)
+    agents = [host for host in hosts if host.vmid not in sandboxes]
+    found = {host.name: host for host in _locate(agents, named_by_vmid=bool(selection.vmids))}
+    return [found.get(host.name) or replace(host, is_sandbox=True) for host in hosts]
 
 
-def _local(entry: Entry) -> Host:
-    return Host(entry.name, None, entry.vars, Target(entry.name, {"ansible_connection": "local"}))
+def _local(host: Host) -> Host:
+    return replace(host, target=Target(host.name, {"ansible_connection": "local"}))
 
 
-def _chosen(selection: Selection, inventory: Inventory, roster: Roster) -> list[Entry]:
+def _chosen(selection: Selection, inventory: Inventory, by_vmid: HostsByVmid) -> list[Host]:
     if selection.vmids:
         groups = {vmid: "sandboxes" if vmid in selection.sandboxes else "agents" for vmid in selection.vmids}
-        return [entry for vmid, group in groups.items() for entry in roster.entries(vmid, group)]
+        return [host for vmid, group in groups.items() for host in by_vmid.with_vmid(vmid, group)]
     if selection.hosts:
         if not inventory.matched:
             known = ", ".join(list(inventory.hosts)[:20]) or "none; name an inventory with -i"
             raise InputError(f"--hosts {selection.hosts} matches no host. The inventory's hosts: {known}.")
-        return [entry_of(inventory.hosts[name]) for name in inventory.matched]
-    if agents := [entry_of(host) for host in inventory.hosts.values() if "agents" in host.groups]:
+        return [host_of(inventory.hosts[name]) for name in inventory.matched]
+    if agents := [host_of(host) for host in inventory.hosts.values() if "agents" in host.groups]:
         return agents
     raise InputError(
         "No agents were named. Give --vmids, --hosts or --local, or an inventory with an `agents` group "
@@ -64,55 +58,55 @@ def _chosen(selection: Selection, inventory: Inventory, roster: Roster) -> list[
     )
 
 
-def _as_listed(entry: Entry) -> Target | None:
-    """The way to a host, if the inventory alone gives it."""
-    if uses_pct(entry):
-        host = entry.vars.get("fleet_node_host")
-        return Target(entry.name, pct_vars(entry, str(host))) if host else None
-    if entry.vmid is None or entry.vars.get("ansible_host") or entry.vars.get("ansible_connection") == "local":
-        return Target(entry.name)
+def _listed_target(host: Host) -> Target | None:
+    """How to reach a host, if the inventory says so without Proxmox."""
+    if uses_pct(host):
+        node = host.vars.get("fleet_node_host")
+        return Target(host.name, pct_vars(host, str(node))) if node else None
+    if host.vmid is None or host.vars.get("ansible_host") or host.vars.get("ansible_connection") == "local":
+        return Target(host.name)
     return None
 
 
-def _locate(entries: list[Entry], by_vmid: bool) -> list[Host]:
-    listed = [Host(entry.name, entry.vmid, entry.vars, _as_listed(entry)) for entry in entries]
-    unplaced = [host for host in listed if host.target is None]
-    if unplaced and not is_configured():
-        first = unplaced[0]
+def _locate(hosts: list[Host], named_by_vmid: bool) -> list[Host]:
+    listed = [replace(host, target=_listed_target(host)) for host in hosts]
+    without_address = [host for host in listed if host.target is None]
+    if without_address and not is_configured():
+        first = without_address[0]
         raise InputError(
             f"The address of {first.name} (VMID {first.vmid}) is not known, and there is no Proxmox to ask. "
             f"{HOW_TO_SET} Or give it an ansible_host (with pct, a fleet_node_host) in the inventory."
         )
     # Hosts that have an address are looked up only to say "stopped" sooner and better than SSH would.
-    if not unplaced and not (by_vmid and entries and is_configured()):
+    if not without_address and not (named_by_vmid and hosts and is_configured()):
         return listed
     try:
-        proxmox = guests.connect(read_tries=2 if unplaced else 1)
+        proxmox = guests.connect(read_tries=2 if without_address else 1)
         seen = guests.list_guests(proxmox)
     except InputError:
-        if unplaced:
+        if without_address:
             raise
         return listed
     except OutageError as error:
-        if len(unplaced) == len(listed):
+        if len(without_address) == len(listed):
             raise
-        return [host if host.target else Host(host.name, host.vmid, host.vars, problem=str(error)) for host in listed]
-    if unplaced and not seen:
+        return [host if host.target else replace(host, problem=str(error)) for host in listed]
+    if without_address and not seen:
         raise InputError(guests.hidden(proxmox, "any guest"))
-    return for_each(lambda entry: _ask(proxmox, seen, entry), entries)
+    return for_each(lambda host: _look_up(proxmox, seen, host), hosts)
 
 
-def _ask(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Host:
-    target = _as_listed(entry)
+def _look_up(proxmox: "Proxmox", seen: Mapping[int, Guest], host: Host) -> Host:
+    target = _listed_target(host)
     try:
         if target is None:
-            target = _resolve(proxmox, seen, entry)
-        elif (guest := seen.get(entry.vmid or 0)) and guest.kind == "lxc" and not guest.seemed_running:
+            target = _target_from_proxmox(proxmox, seen, host)
+        elif (guest := seen.get(host.vmid or 0)) and guest.kind == "lxc" and not guest.seemed_running:
             _require_running(proxmox, guest)
     except OutageError as error:
         if target is None or isinstance(error, HostLost):
-            return Host(entry.name, entry.vmid, entry.vars, problem=str(error))
-    return Host(entry.name, entry.vmid, entry.vars, target)
+            return replace(host, problem=str(error))
+    return replace(host, target=target)
 
 
 def _require_running(proxmox: "Proxmox", guest: Guest) -> None:
@@ -120,20 +114,20 @@ def _require_running(proxmox: "Proxmox", guest: Guest) -> None:
         raise guests.Stopped(guest)
 
 
-def _resolve(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Target:
-    assert entry.vmid is not None
-    guest = seen.get(entry.vmid)
+def _target_from_proxmox(proxmox: "Proxmox", seen: Mapping[int, Guest], host: Host) -> Target:
+    assert host.vmid is not None
+    guest = seen.get(host.vmid)
     if guest is None:
-        if guests.exists(proxmox, entry.vmid):
-            raise HostLost(guests.hidden(proxmox, f"guest {entry.vmid}"))
-        raise HostLost(f"{entry.vmid} does not exist in the cluster. Check the VMID.")
-    if uses_pct(entry):
+        if guests.exists(proxmox, host.vmid):
+            raise HostLost(guests.hidden(proxmox, f"guest {host.vmid}"))
+        raise HostLost(f"{host.vmid} does not exist in the cluster. Check the VMID.")
+    if uses_pct(host):
         if guest.kind != "lxc":
             raise HostLost(
                 f"{guest.vmid} is a virtual machine, which pct cannot enter. Set fleet_transport: ssh for it."
             )
         _require_running(proxmox, guest)
-        return Target(entry.name, pct_vars(entry, node_host(entry, guest.node, seen, proxmox.credentials.host)))
+        return Target(host.name, pct_vars(host, node_host(host, guest.node, seen, proxmox.credentials.host)))
     if guest.kind == "lxc":
         config = guests.read_config(proxmox, guest)
         if config.is_template:
@@ -145,4 +139,4 @@ def _resolve(proxmox: "Proxmox", seen: Mapping[int, Guest], entry: Entry) -> Tar
         raise HostLost(
             f"{guest.vmid} is running but has no address. Check its network and DHCP, or set its ansible_host."
         )
-    return Target(entry.name, {"ansible_host": address})
+    return Target(host.name, {"ansible_host": address})

@@ -15,6 +15,7 @@ _TAG = "tag:yaml.org,2002:"
 _NOT_TEXT = {f"{_TAG}{kind}" for kind in ("int", "float", "bool")}
 _PLAIN_INTEGER = re.compile(r"[-+]?(?:0|[1-9][0-9_]*)")
 _MISSING_SPACE = re.compile(r"(vmid|fleet_\w+|ansible_\w+)[:=]")
+_NEARLY_OURS = re.compile(r"(?i)\s*(fleet_\w+|vmid\b)")
 _INI_WORD = re.compile(r"""(?:[^\s'"\\#]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|#""")
 _CUT = "is cut short by a `#`, which begins a comment. Put the text in quotes, or two spaces before a real `# comment`."
 
@@ -65,19 +66,46 @@ def check_yaml(content: str, path: str, used: Collection[str], texts: Collection
 
 
 def check_ini(content: str, path: str, texts: Collection[str]) -> None:
-    """On a host's line, Ansible takes any unquoted `#` for the start of a comment, even within a word."""
+    """Raises `InputError` where Ansible would take part of a value for a comment, or a comment for part of a value."""
     section = ""
     for number, line in enumerate(map(str.strip, content.splitlines()), 1):
         if line.startswith("["):
             section = line.partition("]")[0]
-        elif "#" in line and ":" not in section and not line.startswith(("#", ";")):
-            words = list(_INI_WORD.finditer(line))
-            if comment := next((index for index, word in enumerate(words) if word[0] == "#"), 0):
-                last = words[comment - 1]
-                name, rest = last[0].partition("=")[0], line[last.end() :]
-                within_word = rest.startswith("#") and name.startswith("fleet_")
-                if not last[0].endswith(("'", '"')) and (within_word or (name in texts and _cuts(rest))):
-                    raise InputError(f"{path}, line {number}: {name} {_CUT}")
+        elif not line.startswith(("#", ";")):
+            problem = _comment_in_value(line, texts) if section.endswith(":vars") else _value_in_comment(line, texts)
+            if problem:
+                raise InputError(f"{path}, line {number}: {problem}")
+
+
+def check_names(variables: Collection[object]) -> None:
+    """Raises `InputError` for `FLEET_MODEL` or `fleet_model:large`, which Ansible takes for other variables' names."""
+    for name in map(str, variables):
+        found = _NEARLY_OURS.match(name)
+        if found and (meant := found[1].lower()) != name and not (name.isidentifier() and meant in variables):
+            raise InputError(
+                f"{meant} is written so that Ansible reads another name. Write it in lower case, remove any no-break "
+                "space beside it, and in YAML put a space after its colon."
+            )
+
+
+def _value_in_comment(line: str, texts: Collection[str]) -> str | None:
+    """On a host's line any unquoted `#` begins a comment, even within a word."""
+    words = list(_INI_WORD.finditer(line))
+    comment = next((index for index, word in enumerate(words) if word[0] == "#"), 0)
+    if not comment or (last := words[comment - 1])[0].endswith(("'", '"')):
+        return None
+    name, rest = last[0].partition("=")[0], line[last.end() :]
+    within_word = rest.startswith("#") and name.startswith("fleet_")
+    return f"{name} {_CUT}" if within_word or (name in texts and _cuts(rest)) else None
+
+
+def _comment_in_value(line: str, texts: Collection[str]) -> str | None:
+    """In a `:vars` section an unquoted value runs to the end of its line."""
+    name, _, value = map(str.strip, line.partition("="))
+    comment = r"(?:\s\s|\t)[#;]\s" if name in texts else r"\s[#;]"
+    if name.startswith("fleet_") and not value.startswith(("'", '"', "{", "[")) and re.search(comment, value):
+        return f"the comment after {name} would be part of its value. Give it a line of its own, or quote the value."
+    return None
 
 
 def _cuts(rest_of_line: str) -> bool:

@@ -12,7 +12,7 @@ from fleet.agents.profile import profile_of
 from fleet.cluster.discovery import find_hosts
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible, default_inventory
-from fleet.hosts.inventory_files import check_ini, check_yaml
+from fleet.hosts.inventory_files import check_ini, check_names, check_yaml
 from fleet.hosts.templates import TEXT_VARIABLES, is_template
 from fleet.results.config import Selection
 
@@ -145,6 +145,7 @@ def test_braces_that_name_nothing_of_the_inventory_s_are_text(pieces):
     [
         ({"hosts": "agents:\n  hosts:\n    a: {vmid: 0200}\n"}, r"hosts, line 3: .*0200 in vmid as the number 128"),
         ({"hosts": "[agents]\na fleet_command=agent #12\n"}, "hosts, line 2: fleet_command is cut short"),
+        ({"hosts": "all:\n  vars:\n    fleet_model:\u00a0large\n"}, "no-break space"),
         (
             {"hosts": "a fleet_system_prompt='{{ role }}'", "host_vars/a/main.yml": "role: Handle ticket #12\n"},
             r"main\.yml, line 1: role is cut short",
@@ -228,3 +229,16 @@ def test_a_comment_on_a_host_s_line_in_an_ini_file(line, is_cut):
             check_ini(line, "hosts", TEXT_VARIABLES)
     else:
         assert check_ini(line, "hosts", TEXT_VARIABLES) is None
+
+
+@pytest.mark.parametrize("line", ["fleet_model=large # A comment.", "fleet_system_prompt=Be brief.  ; A comment."])
+def test_a_comment_that_would_join_a_value_in_an_ini_file_is_refused(line):
+    with pytest.raises(InputError, match=r"line 2: the comment after fleet_\w+ would be part"):
+        check_ini(f"[all:vars]\n{line}", "hosts", TEXT_VARIABLES)
+
+
+@pytest.mark.parametrize("name", ["FLEET_MODEL", "VMID", "\u00a0fleet_model", "fleet_model:hidden"])
+def test_a_name_that_is_nearly_one_of_fleet_s_is_refused(name):
+    with pytest.raises(InputError, match="lower case") as raised:
+        check_names({name, "vmids", "other"})
+    assert "hidden" not in str(raised.value)

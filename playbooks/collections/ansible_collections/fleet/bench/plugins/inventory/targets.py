@@ -25,7 +25,7 @@ from ansible.vars.manager import VariableManager
 from fleet.errors import InputError
 from fleet.hosts import ssh_options
 from fleet.hosts.frames import OVERRIDES, SOCKET_VARIABLE, TARGETS_SOURCE, TARGETS_VARIABLE, receive, send
-from fleet.hosts.inventory_files import check_ini, check_yaml
+from fleet.hosts.inventory_files import check_ini, check_names, check_yaml
 from fleet.hosts.templates import TEXT_VARIABLES, is_template, variables_behind
 
 DOCUMENTATION = """
@@ -100,6 +100,7 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         everyone = [*listed.values(), *unlisted.values()]
         self._known_names = {"inventory_hostname", *(str(name) for variables in everyone for name in variables)}
         self._check_files(everyone)
+        check_names(self._known_names)
         matched = self._hosts.get_hosts(pattern) if pattern else []
         return {
             "hosts": {
