@@ -11,7 +11,7 @@ from fleet.cli.output import Json, Out, console, say
 from fleet.errors import Interrupted
 
 if TYPE_CHECKING:
-    from fleet.demo.download import OnProgress, Progress
+    from fleet.demo.download import DownloadProgress, OnProgress
 
 
 def command(
@@ -63,7 +63,7 @@ def _model_progress(model: str) -> Iterator["OnProgress"]:
     )
     with progress.Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bars:
 
-        def show(step: "Progress") -> None:
+        def show(step: "DownloadProgress") -> None:
             if step.stage not in stages:
                 stages[step.stage] = bars.add_task(f"{step.stage} {model}", total=step.total)
                 if bars.disable:

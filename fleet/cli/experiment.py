@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, plain, print_json
+from fleet.cli.output import InventoryPath, Json, Out, PrivateKey, User, Verbose, plain, print_json
 
 
 def command(
@@ -24,6 +24,7 @@ def command(
     private_key: PrivateKey = None,
     out: Out = Path("results"),
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run a baseline and one change to it, interleaved, and decide between them.
 
@@ -44,18 +45,17 @@ def command(
     """
     from fleet.cli.gate import show_verdict
     from fleet.cli.progress import watching
-    from fleet.cluster.ranges import parse_vmids
+    from fleet.engine.arguments import selection_from
     from fleet.experiment.running import finish_experiment, run_experiment
-    from fleet.results.config import Selection
 
-    selection = Selection(
-        inventory=str(inventory) if inventory else None,
-        vmids=() if vmids is None else parse_vmids(vmids),
+    selection = selection_from(
+        vmids=vmids,
         hosts=hosts,
         local=local,
-        sandboxes=() if sandboxes is None else parse_vmids(sandboxes),
+        inventory=inventory,
+        sandboxes=sandboxes,
         user=user,
-        private_key=str(private_key) if private_key else None,
+        private_key=private_key,
     )
     with watching() as listen:
         if file.is_dir():

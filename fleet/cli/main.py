@@ -86,21 +86,21 @@ def main() -> None:
             signal.signal(number, signal.default_int_handler)
         build(asked or COMMANDS)(prog_name="fleet")
     except FleetError as error:
-        _leave(str(error), error.exit_code)
+        _exit_with(str(error), error.exit_code)
     except KeyboardInterrupt:
         sys.exit(130)
     except BrokenPipeError:
         os._exit(141)
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        _leave(f"{where}{error.strerror or error}. Fix that and run the command again.", 3)
+        _exit_with(f"{where}{error.strerror or error}. Fix that and run the command again.", 3)
     finally:
-        gc.freeze()  # Nor need they be walked on the way out.
+        gc.freeze()  # Python would otherwise walk them all once more as it exits.
         for number in ending:  # Nothing is left to save, and Python's last steps would answer with a traceback.
             signal.signal(number, signal.SIG_DFL)
 
 
-def _leave(message: str, code: int) -> None:
+def _exit_with(message: str, code: int) -> None:
     from fleet.cli.output import plain
 
     print(f"fleet: {plain(message)}", file=sys.stderr)

@@ -10,7 +10,7 @@ from fleet.cli.output import console, plain, say
 from fleet.core import Event, Listener, Message, Progress
 
 _LINE_EVERY_S = 10
-_MOST_BARS = 12
+_MAX_BARS = 12
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def _bars() -> Iterator[Listener]:
 
     def picture() -> RenderableType:
         known = list(latest.values())
-        shown = known if len(known) <= _MOST_BARS else sorted(known, key=_interest)[:_MOST_BARS]
+        shown = known if len(known) <= _MAX_BARS else sorted(known, key=_interest)[:_MAX_BARS]
         grid = Table.grid(padding=(0, 2))
         for one in shown:
             bar = ProgressBar(max(one.total, 1), one.answered, width=20)

@@ -109,7 +109,9 @@ def _check_one(path: Path, selection: "Selection") -> dict[str, Any]:
         from fleet.validate.tasks import validate_tasks
 
         problems = [
-            {"case": proof.task, "problem": proof.problem} for proof in validate_tasks(path, selection) if proof.problem
+            {"case": checked.task, "problem": checked.problem}
+            for checked in validate_tasks(path, selection)
+            if checked.problem
         ]
     else:
         from fleet.validate.code import validate_code

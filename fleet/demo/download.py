@@ -15,7 +15,7 @@ _WEIGHTS = "model.safetensors"
 
 
 @dataclass(frozen=True)
-class Progress:
+class DownloadProgress:
     """How far a stage has come. Downloads count bytes; `total` is None where it is unknown."""
 
     stage: str
@@ -23,7 +23,7 @@ class Progress:
     total: int | None
 
 
-OnProgress = Callable[[Progress], None]
+OnProgress = Callable[[DownloadProgress], None]
 
 
 def _bar_class(on_progress: OnProgress) -> Any:
@@ -40,7 +40,7 @@ def _bar_class(on_progress: OnProgress) -> Any:
             # One download may have two bars, for bytes received and bytes written.
             nonlocal furthest
             furthest = max(furthest, self.n)
-            on_progress(Progress("Downloading", furthest, self.total))
+            on_progress(DownloadProgress("Downloading", furthest, self.total))
 
     return Bar
 
@@ -51,7 +51,7 @@ def download_checkpoint(repository: str, on_progress: OnProgress) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    on_progress(Progress("Downloading", 0, None))
+    on_progress(DownloadProgress("Downloading", 0, None))
     try:
         # The models are public, so the user's token stays at home.
         if try_to_load_from_cache(repository, _WEIGHTS) is None:

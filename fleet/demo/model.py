@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from fleet.demo.download import OnProgress, Progress, download_checkpoint
+from fleet.demo.download import DownloadProgress, OnProgress, download_checkpoint
 from fleet.demo.server import ServerSettings, running
 from fleet.errors import InputError
 from fleet.files import cache_dir
@@ -50,7 +50,7 @@ def prepare(on_progress: OnProgress, name: str = DEFAULT_MODEL) -> Path:
         # Renamed into place, so that an interrupted or simultaneous run never leaves half a model under this name.
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             draft = Path(scratch) / target.name
-            convert(checkpoint, draft, lambda done, total: on_progress(Progress("Converting", done, total)))
+            convert(checkpoint, draft, lambda done, total: on_progress(DownloadProgress("Converting", done, total)))
             draft.replace(target)
     except OSError as error:
         raise InputError(
@@ -68,6 +68,6 @@ def serve(on_progress: OnProgress, name: str = DEFAULT_MODEL, slots: int = 3) ->
     download or the server fails.
     """
     weights = prepare(on_progress, name)
-    on_progress(Progress("Starting", 0, None))
+    on_progress(DownloadProgress("Starting", 0, None))
     with running(ServerSettings(str(weights), name, slots=slots)) as base_url:
         yield ServedModel(base_url, name)

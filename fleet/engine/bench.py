@@ -12,6 +12,7 @@ from fleet.engine.engine import start_engine
 from fleet.engine.options import Arm, BenchOptions, check_label
 from fleet.engine.outline import Outline, outline
 from fleet.engine.plan import AgentPlan, BenchPlan, RunPlan, plan_bench, with_absolute_paths
+from fleet.engine.playbooks import check_playbooks
 from fleet.engine.session import start_ansible
 from fleet.engine.store import RunStore, new_run_id, new_timestamp
 from fleet.errors import InputError
@@ -61,6 +62,7 @@ def bench(
 
 def dry_run(options: BenchOptions, ansible: Ansible | None = None) -> Outline:
     with _planned(options, None, ansible) as (ansible, plan):
+        check_playbooks(ansible, plan.hosts, options.settings.playbooks)
         providers = providers_for(plan.selection, ansible.inventory(), plan.hosts, True, lambda text: None)
         return outline(plan, options.settings, [name for provider in providers for name in provider.names()])
 

@@ -88,7 +88,10 @@ def run_experiment(
         return ExperimentResult(verdict, folder)
     arms = _arms(folder, [profile.given() for profile in profiles])
     try:
-        runs = bench(BenchOptions(suites, selection, plan.settings(), endpoint, out=folder), arms, on_event)
+        options = BenchOptions(
+            suites, selection, plan.settings(), endpoint, out=folder, resume_command=_command(folder)
+        )
+        runs = bench(options, arms, on_event)
     except BaseException as error:
         if not any(arm.out.exists() for arm in arms):
             shutil.rmtree(folder)
@@ -144,8 +147,12 @@ def _arms(folder: Path, profiles: Sequence[Mapping[str, Any]]) -> list[Arm]:
     ]
 
 
+def _command(folder: Path) -> str:
+    return f"fleet experiment {shlex.quote(str(folder))}"
+
+
 def _how_to_finish(folder: Path) -> str:
-    return f"Finish the experiment with: fleet experiment {shlex.quote(str(folder))}"
+    return f"Finish the experiment with: {_command(folder)}"
 
 
 def _interrupted(folder: Path) -> Interrupted:

@@ -15,7 +15,7 @@ from fleet.results.rows import ROW_TYPES, Row
 from fleet.results.stored import CONFIG, refuse_newer, result_path
 from fleet.results.summary import Result, result_type
 
-_MOST_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 
 
 def schema_of(model: type[BaseModel], title: str) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def verify(folder: Path) -> list[str]:
     for path in (*results, *named):
         if path.is_file():
             found = _check(path, named.get(path), checked_rows)
-            problems += [f"{path.name}: {problem}" for problem, _ in zip(found, range(_MOST_PROBLEMS), strict=False)]
+            problems += [f"{path.name}: {problem}" for problem, _ in zip(found, range(_MAX_PROBLEMS), strict=False)]
         elif not any(path.name in problem for problem in problems):
             problems.append(f"{path.name} is missing")
     return problems

@@ -7,7 +7,7 @@ from fleet.errors import HostLost
 from fleet.hosts.connection import Connection
 
 
-class Gone(HostLost):
+class SandboxGone(HostLost):
     """The sandbox has ended or been given back, so waiting for it is useless."""
 
     final = True

@@ -7,7 +7,7 @@ from fleet.hosts.connection import Connection
 
 # /tmp and /run would be emptied by a mere restart.
 _FOLDER = "/var/lib"
-_TIMEOUT_S = 30
+_TIMEOUT_S = 60
 
 
 class Marker:

@@ -24,7 +24,7 @@ class _Slot:
     """What its present or last borrower holds."""
     state: Literal["idle", "lent", "resetting", "broken"] = "idle"
     spec: SandboxSpec | None = None
-    """The shape in which it is known to be clean. None until its first reset: an earlier run may have been killed."""
+    """The spec for which it is known to be clean. None until its first reset: an earlier run may have been killed."""
     dirty: bool = False
     """Whether this pool has left anything in it."""
     purpose: str = "a failed reset"
@@ -56,7 +56,7 @@ class Pool:
             return list(self._resets)
 
     def prepare(self, waves: int) -> None:
-        """Begin the first reset of as many sandboxes as that many waves can use, so that none waits its turn for it."""
+        """Begin the first reset of up to `waves` sandboxes now, so that those resets overlap."""
         with self._changed:
             for slot in self._slots[:waves]:
                 if slot.state == "idle" and slot.spec is None and not self._closed:
@@ -66,7 +66,7 @@ class Pool:
     def fresh(self, purpose: str, spec: SandboxSpec = _AS_DECLARED) -> Iterator[Sandbox]:
         """Wait for a clean sandbox. Borrowers are served in the order of asking.
 
-        Raises `HostLost` when every sandbox has failed a reset, `InputError` for a shape that cannot be had, and
+        Raises `HostLost` when every sandbox has failed a reset, `InputError` for a spec that no sandbox can meet, and
         `Interrupted` once the pool is closed.
         """
         slot = self._take(purpose, spec)
@@ -79,7 +79,7 @@ class Pool:
                 if slot.state == "lent" and not self._closed:
                     slot.dirty = sandbox.used
                     if slot.dirty:
-                        # The next borrower most likely wants the same shape as this one.
+                        # The next borrower most likely wants the same spec as this one.
                         self._reset_in_background(slot, spec, f"after {purpose}")
                     else:
                         self._set_state(slot, "idle")
@@ -138,7 +138,7 @@ class Pool:
 
     def _reset_in_background(self, slot: _Slot, spec: SandboxSpec, purpose: str) -> None:
         def reset() -> None:
-            # A shape that cannot be had is reported to the borrower who next asks for it.
+            # A spec that cannot be met is reported to the borrower who next asks for it.
             with suppress(InputError):
                 self._reset(slot, spec, purpose)
             self._set_state(slot, "broken" if slot.problem else "idle")

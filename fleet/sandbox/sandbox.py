@@ -2,7 +2,7 @@
 
 from fleet.errors import HostLost
 from fleet.hosts.connection import Completed
-from fleet.sandbox.machine import Gone, Machine
+from fleet.sandbox.machine import Machine, SandboxGone
 
 
 class Sandbox:
@@ -29,7 +29,7 @@ class Sandbox:
     def run(self, command: str, stdin: bytes = b"", timeout: float = 60) -> Completed:
         """Run `command` with `/bin/sh` as root. A service that is to stay up must redirect its three streams."""
         if self.given_back:
-            raise Gone(f"{self.name} has been given back.")
+            raise SandboxGone(f"{self.name} has been given back.")
         self.used = True
         return self._machine.run(command, stdin, timeout)
 

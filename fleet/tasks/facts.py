@@ -16,7 +16,7 @@ class TrialError(Exception):
         self.fault = Fault(kind=kind, message=message)
 
 
-class Span(Record):
+class TimeSpan(Record):
     """Seconds since the epoch."""
 
     started: float
@@ -43,7 +43,7 @@ class Usage(Record):
 
 
 class AgentFacts(Record):
-    span: Span
+    span: TimeSpan
     ending: Fault | None = None
     """The limit or the outage that ended it; None if it finished by itself."""
     response: str | None = None
@@ -57,7 +57,7 @@ class AgentFacts(Record):
 
 
 class VerifierFacts(Record):
-    span: Span
+    span: TimeSpan
     timed_out: bool = False
     reward_json: str | None = None
     reward_txt: str | None = None
@@ -78,8 +78,8 @@ class TrialFacts(Record):
     trial: str
     """Its folder, relative to the run's."""
     checksum: str
-    span: Span
-    environment: Span | None = None
+    span: TimeSpan
+    environment: TimeSpan | None = None
     base_image: str | None = None
     agent_version: str | None = None
     model: str | None = None

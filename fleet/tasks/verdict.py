@@ -35,7 +35,7 @@ def grade_trial(task: Task | None, facts: TrialFacts) -> TrialGrade:
     if task is None or facts.problem:
         return TrialGrade(error=facts.problem)
     try:
-        verdict = _judge_steps(task, facts.steps)
+        verdict = _grade_steps(task, facts.steps)
     except TrialError as error:
         return TrialGrade(error=error.fault)
     if facts.missing_evidence:
@@ -45,7 +45,7 @@ def grade_trial(task: Task | None, facts: TrialFacts) -> TrialGrade:
 
 
 def headline(rewards: Mapping[str, float]) -> float:
-    """The one number that stands for several."""
+    """The reward by which a trial with several is ranked: the one named `reward`, or else their mean."""
     return rewards["reward"] if "reward" in rewards else fmean(rewards.values())
 
 
@@ -53,7 +53,7 @@ def is_full(reward: float) -> bool:
     return reward >= _FULL
 
 
-def may_go_on(step: Step, rewards: Rewards) -> bool:
+def meets_min_reward(step: Step, rewards: Rewards) -> bool:
     return all(rewards.get(key, -math.inf) >= least for key, least in step.min_reward.items())
 
 
@@ -77,7 +77,7 @@ def read_rewards(verifier: VerifierFacts) -> Rewards:
     raise TrialError("bad_reward", f"reward.{name} must hold {wanted}, but holds {text[:200]!r}")
 
 
-def _judge_steps(task: Task, ran: tuple[StepFacts, ...]) -> TrialGrade:
+def _grade_steps(task: Task, ran: tuple[StepFacts, ...]) -> TrialGrade:
     graded: list[Rewards] = []
     checks: list[CheckOutcome] = []
     limit = None
@@ -96,7 +96,7 @@ def _judge_steps(task: Task, ran: tuple[StepFacts, ...]) -> TrialGrade:
         limit = limit or ending
         changes += facts.agent.forbidden_changes
         graded.append(read_rewards(facts.verifier))
-        if not may_go_on(step, graded[-1]):
+        if not meets_min_reward(step, graded[-1]):
             break
 
     for index, step in enumerate(task.steps):

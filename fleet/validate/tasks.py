@@ -1,4 +1,4 @@
-"""Proving that tasks measure something: the reference solution scores 1, and doing nothing scores 0."""
+"""Checking that tasks measure something: the reference solution scores 1, and doing nothing scores 0."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ class TaskValidation:
     oracle: float | None
     nop: float | None
     problem: str | None
-    """None if the task is sound."""
+    """None if the task passes both tests."""
 
 
 def validate_tasks(
@@ -26,17 +26,17 @@ def validate_tasks(
 ) -> list[TaskValidation]:
     """Run both agents on every task in `path`. Of `selection`, the inventory and the sandboxes are used."""
     selection = (selection or Selection()).model_copy(update={"vmids": (), "hosts": None, "local": 1})
-    with TemporaryDirectory(prefix="fleet-proof-") as out:
+    with TemporaryDirectory(prefix="fleet-check-") as out:
 
         def rows_of(agent: TaskAgent) -> dict[str, TaskRow]:
             options = BenchOptions([path], selection, Settings(agent=agent), out=Path(out))
             return {row.id: row for row in bench(options, on_event=on_event)[0].rows if isinstance(row, TaskRow)}
 
         solved, untouched = rows_of("oracle"), rows_of("nop")
-    return [_proof(row, untouched[name]) for name, row in solved.items()]
+    return [_validation(row, untouched[name]) for name, row in solved.items()]
 
 
-def _proof(oracle: TaskRow, nop: TaskRow) -> TaskValidation:
+def _validation(oracle: TaskRow, nop: TaskRow) -> TaskValidation:
     # Doing nothing leaves no evidence, but its reward is known all the same.
     idle = headline(nop.rewards) if nop.rewards else None
     problem = None

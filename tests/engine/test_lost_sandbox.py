@@ -4,7 +4,7 @@ import pytest
 
 import fleet as api
 from fleet.sandbox.bubblewrap.machine import BubblewrapMachine
-from fleet.sandbox.machine import Gone
+from fleet.sandbox.machine import SandboxGone
 from fleet.sandbox.sandbox import Sandbox
 from tests.support.commands import quiz, write_inventory, write_suite
 from tests.support.endpoint import ScriptedEndpoint
@@ -24,7 +24,7 @@ def cut_off(monkeypatch, tmp_path):
 
     def run(machine, *arguments, run=BubblewrapMachine.run, **named):
         if machine.name in lost:
-            raise Gone(f"{machine.name} is unreachable")
+            raise SandboxGone(f"{machine.name} is unreachable")
         return run(machine, *arguments, **named)
 
     monkeypatch.setattr(Sandbox, "run", watch)

@@ -4,7 +4,7 @@ import pytest
 
 from fleet.errors import InputError
 from fleet.suite.freeze import freeze
-from fleet.tasks.format.dockerfile import Copy, Run
+from fleet.tasks.format.dockerfile import CopyInstruction, RunInstruction
 from fleet.tasks.format.load import is_task_folder, load_tasks
 from tests.support.tasks import OFFLINE, write_task
 
@@ -177,5 +177,8 @@ def test_any_dockerfile_is_read_or_explained(write):
         except InputError as error:
             assert "Dockerfile" in str(error)
             continue
-        read += bool(case.task and all(isinstance(step, Run | Copy) for step in case.task.environment.image.steps))
+        read += bool(
+            case.task
+            and all(isinstance(step, RunInstruction | CopyInstruction) for step in case.task.environment.image.steps)
+        )
     assert read > 30

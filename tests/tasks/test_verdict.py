@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from fleet.tasks.facts import AgentFacts, Span, StepFacts, TrialError, TrialFacts, VerifierFacts
+from fleet.tasks.facts import AgentFacts, StepFacts, TimeSpan, TrialError, TrialFacts, VerifierFacts
 from fleet.tasks.format.load import load_tasks
 from fleet.tasks.trial.variables import Variables
 from fleet.tasks.verdict import grade_trial, read_rewards
 
-SPAN = Span(started=0, ended=1)
+SPAN = TimeSpan(started=0, ended=1)
 
 
 @pytest.mark.parametrize(

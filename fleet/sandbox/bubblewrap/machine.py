@@ -13,7 +13,7 @@ from fleet.errors import HostLost, InputError
 from fleet.hosts.connection import Completed
 from fleet.sandbox.bubblewrap.inside.server import MAX_COMMAND
 from fleet.sandbox.bubblewrap.launch import BubblewrapProcess, launch
-from fleet.sandbox.machine import Gone, Machine, SandboxSpec
+from fleet.sandbox.machine import Machine, SandboxGone, SandboxSpec
 
 MAX_OUTPUT = 1 << 30
 _PIPE = 1 << 20
@@ -67,7 +67,7 @@ class BubblewrapMachine:
             return Completed(126, b"", "The command is over 128 KiB long, or holds a NUL character.")
         started = self._process
         if started is None:
-            raise Gone(f"{self.name} is not running.")
+            raise SandboxGone(f"{self.name} is not running.")
         channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         try:
             with channel:
@@ -78,7 +78,7 @@ class BubblewrapMachine:
         except TimeoutError:
             raise HostLost(f"{self.name} did not finish a command within {timeout:g} s.") from None
         except OSError as error:
-            raise Gone(f"{self.name} could not run a command: {error}.") from None
+            raise SandboxGone(f"{self.name} could not run a command: {error}.") from None
 
     def close(self) -> None:
         started, self._process = self._process, None

@@ -28,12 +28,12 @@ PlainPath = Annotated[str, AfterValidator(_plain_path)]
 Paths = Annotated[tuple[PlainPath, ...], BeforeValidator(_listed)]
 
 
-class Table(Record):
+class TomlTable(Record):
     # Unknown keys are kept, so that they can be reported.
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
 
-class Package(Table):
+class Package(TomlTable):
     name: str = Field(min_length=1)
     version: str | None = None
     description: str = ""
@@ -41,15 +41,15 @@ class Package(Table):
     keywords: tuple[str, ...] = ()
 
 
-class Metadata(Table):
-    """Free-form, but for these."""
+class Metadata(TomlTable):
+    """Any key is allowed here. These are the ones that fleet reads."""
 
     priority: str | None = None
     required_evidence: Paths = ()
     allowed_mutations: Paths | None = None
 
 
-class Healthcheck(Table):
+class Healthcheck(TomlTable):
     command: str
     interval_sec: Pause = 5
     timeout_sec: Seconds = 30
@@ -58,7 +58,7 @@ class Healthcheck(Table):
     retries: int = Field(default=3, ge=0, le=10_000)
 
 
-class Artifact(Table):
+class ArtifactSpec(TomlTable):
     source: PlainPath
     destination: PlainPath | None = None
     exclude: tuple[str, ...] = ()
@@ -81,10 +81,10 @@ class Artifact(Table):
         return PurePosixPath(self.destination or self.source.lstrip("/"))
 
 
-Artifacts = Annotated[tuple[Artifact, ...], BeforeValidator(_listed)]
+Artifacts = Annotated[tuple[ArtifactSpec, ...], BeforeValidator(_listed)]
 
 
-class Networked(Table):
+class Networked(TomlTable):
     network_mode: NetworkMode | None = None
     allowed_hosts: tuple[str, ...] | None = None
 
@@ -124,19 +124,19 @@ class Environment(Networked):
         return self.network_mode or ("public" if self.allow_internet else "no-network")
 
 
-class Agent(Networked):
+class AgentTable(Networked):
     timeout_sec: Seconds | None = None
     user: str | None = None
 
 
-class CollectHook(Table):
+class CollectHook(TomlTable):
     command: str
     service: str = "main"
     timeout_sec: Seconds = 60
     user: str | None = None
 
 
-class Verifier(Networked):
+class VerifierTable(Networked):
     timeout_sec: Seconds = 600
     user: str | None = None
     env: dict[str, str] = Field(default_factory=dict)
@@ -155,20 +155,20 @@ class Verifier(Networked):
         return self.environment_mode or ("separate" if self.environment else None)
 
 
-class Solution(Table):
+class SolutionTable(TomlTable):
     env: dict[str, str] = Field(default_factory=dict)
 
 
-class Step(Table):
+class StepTable(TomlTable):
     name: str = Field(pattern=r"^[^/\\\x00]*[^/\\\x00.][^/\\\x00]*$")
-    agent: Agent = Field(default_factory=Agent)
-    verifier: Verifier = Field(default_factory=Verifier)
+    agent: AgentTable = Field(default_factory=AgentTable)
+    verifier: VerifierTable = Field(default_factory=VerifierTable)
     healthcheck: Healthcheck | None = None
     artifacts: Artifacts = ()
     min_reward: float | dict[str, float] | None = None
 
 
-class TaskConfig(Table):
+class TaskConfig(TomlTable):
     schema_version: str | None = None
     version: str | None = None
     source: str | None = None
@@ -176,11 +176,11 @@ class TaskConfig(Table):
     metadata: Metadata = Field(default_factory=Metadata)
     artifacts: Artifacts = ()
     multi_step_reward_strategy: Literal["mean", "final"] = "mean"
-    agent: Agent = Field(default_factory=Agent)
-    verifier: Verifier = Field(default_factory=Verifier)
+    agent: AgentTable = Field(default_factory=AgentTable)
+    verifier: VerifierTable = Field(default_factory=VerifierTable)
     environment: Environment = Field(default_factory=Environment)
-    solution: Solution = Field(default_factory=Solution)
-    steps: tuple[Step, ...] = Field(default=(), max_length=200)
+    solution: SolutionTable = Field(default_factory=SolutionTable)
+    steps: tuple[StepTable, ...] = Field(default=(), max_length=200)
 
     @model_validator(mode="after")
     def _distinct_steps(self) -> Self:

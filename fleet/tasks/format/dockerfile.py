@@ -22,7 +22,7 @@ _ARCHIVES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz", 
 
 
 @dataclass(frozen=True)
-class Run:
+class RunInstruction:
     label: str
     argv: tuple[str, ...]
     env: Mapping[str, str]
@@ -32,7 +32,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Copy:
+class CopyInstruction:
     label: str
     tree: Tree
     to: str
@@ -45,7 +45,7 @@ class Copy:
 @dataclass(frozen=True)
 class Image:
     base: str
-    steps: tuple[Run | Copy, ...] = ()
+    steps: tuple[RunInstruction | CopyInstruction, ...] = ()
     env: Mapping[str, str] = field(default_factory=lambda: {"PATH": PATH})
     user: str | None = None
     workdir: str = "/"
@@ -88,7 +88,7 @@ class _Replay:
     def __init__(self, context: Mapping[str, Path]) -> None:
         self.context = context
         self.base = ""
-        self.steps: list[Run | Copy] = []
+        self.steps: list[RunInstruction | CopyInstruction] = []
         self.env = {"PATH": PATH}
         self.args: dict[str, str] = {}
         self.early_args: dict[str, str] = {}
@@ -118,10 +118,10 @@ class _Replay:
                 self.user = word(value, variables)
             case "WORKDIR":
                 self.workdir = self._absolute(word(value, variables))
-                self.steps.append(Copy(label, {}, self.workdir, owner=self.user))
+                self.steps.append(CopyInstruction(label, {}, self.workdir, owner=self.user))
             case "VOLUME":
                 folders = _json_list(value) or words(value, variables)
-                self.steps += [Copy(label, {}, self._absolute(folder)) for folder in folders]
+                self.steps += [CopyInstruction(label, {}, self._absolute(folder)) for folder in folders]
             case "SHELL":
                 self.shell = _json_list(value)
                 if not self.shell:
@@ -150,7 +150,7 @@ class _Replay:
             value += "".join(f"\n{heredoc.text}{heredoc.name}" for heredoc in instruction.heredocs)
         argv = _json_list(value) or (*self.shell, value)
         network = ("network", "none") not in flags
-        self.steps.append(Run(label, argv, self.args | self.env, self.user, self.workdir, network))
+        self.steps.append(RunInstruction(label, argv, self.args | self.env, self.user, self.workdir, network))
 
     def _copy(self, instruction: Instruction, label: str, flags: list[tuple[str, str]], value: str) -> None:
         variables = self.args | self.env
@@ -179,7 +179,7 @@ class _Replay:
                     into_folder = True
         mode = int(options["chmod"], 8) if "chmod" in options else None
         rename = len(tree) == 1 and not into_folder
-        self.steps.append(Copy(label, tree, self._absolute(destination), rename, options.get("chown"), mode))
+        self.steps.append(CopyInstruction(label, tree, self._absolute(destination), rename, options.get("chown"), mode))
 
     def _matches(self, source: str) -> list[str]:
         pattern = posixpath.normpath("/" + source.lstrip("/"))[1:]

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from fleet.errors import InputError
 from fleet.tasks.format import config as toml
-from fleet.tasks.format.dockerfile import Copy, Image, read_dockerfile
+from fleet.tasks.format.dockerfile import CopyInstruction, Image, read_dockerfile
 from fleet.tasks.format.support import Unsupported, notes_on, require_support
 from fleet.tasks.format.task import EnvironmentSpec, PhaseConfig, Step, Task, TaskCase
 from fleet.tasks.format.tree import below, digest, read_text, without_ignored
@@ -78,11 +78,11 @@ class _Reader:
         self.uploads = without_ignored(files, read_text(ignore).splitlines()) if ignore else files
         self.environment = EnvironmentSpec(config.environment, self._image("environment", config.environment))
 
-    def step(self, declared: toml.Step | None, instruction: str) -> Step:
+    def step(self, declared: toml.StepTable | None, instruction: str) -> Step:
         root = self.config
-        own = declared or toml.Step(name="task", agent=root.agent, verifier=root.verifier)
+        own = declared or toml.StepTable(name="task", agent=root.agent, verifier=root.verifier)
         prefix = f"steps/{own.name}/" if declared else ""
-        separate, bundled = self._verifier_place(own, prefix)
+        separate, bundled = self._verifier_environment(own, prefix)
         tests = None if bundled else below(self.uploads, "tests") | below(self.uploads, f"{prefix}tests")
         if tests is not None and "test.sh" not in tests:
             raise InputError(f"{self.folder / prefix / 'tests/test.sh'} is missing. It is the task's verifier.")
@@ -117,7 +117,7 @@ class _Reader:
             min_reward=min_reward if isinstance(min_reward, dict) else {"reward": min_reward},
         )
 
-    def _verifier_place(self, step: toml.Step, prefix: str) -> tuple[EnvironmentSpec | None, bool]:
+    def _verifier_environment(self, step: toml.StepTable, prefix: str) -> tuple[EnvironmentSpec | None, bool]:
         """The verifier's own environment if it has one, and whether that holds the tests."""
         if (step.verifier.mode or self.config.verifier.mode) != "separate":
             return None, False
@@ -139,7 +139,9 @@ class _Reader:
         if not settings.docker_image:
             raise InputError(f"{self.folder / name / 'Dockerfile'} is missing. Add it, or set docker_image.")
         image = Image(settings.docker_image, prebuilt=True)
-        return replace(image, steps=(Copy(f"{name}/", context, settings.workdir or "/"),)) if context else image
+        return (
+            replace(image, steps=(CopyInstruction(f"{name}/", context, settings.workdir or "/"),)) if context else image
+        )
 
 
 def _require_unix_text(script: Path | None) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from fleet.errors import InputError
 from fleet.suite.spelling import near_miss
-from fleet.tasks.format.config import Artifact, CollectHook, Environment, Metadata, Networked, Table, TaskConfig
+from fleet.tasks.format.config import ArtifactSpec, CollectHook, Environment, Metadata, Networked, TaskConfig, TomlTable
 
 _VERSIONS = (None, "1", "1.0", "1.1", "1.2", "1.3", "1.4")
 
 
 class Unsupported(Exception):
-    """The task is sound, but needs something that fleet lacks. Its rows are errors; other tasks still run."""
+    """The task is valid, but needs something that fleet lacks. Its rows are errors; other tasks still run."""
 
 
 def require_support(config: TaskConfig) -> None:
@@ -36,10 +36,10 @@ def notes_on(config: TaskConfig, file: str) -> Iterator[str]:
             yield f"{where}storage_mb is not enforced: the sandbox's disk keeps its size."
 
 
-def _lacking(table: Table) -> Iterator[str]:
+def _lacking(table: TomlTable) -> Iterator[str]:
     if isinstance(table, Networked) and (table.network_mode == "allowlist" or table.allowed_hosts):
         yield "a network allow-list"
-    if isinstance(table, Artifact | CollectHook) and table.service not in (None, "main"):
+    if isinstance(table, ArtifactSpec | CollectHook) and table.service not in (None, "main"):
         yield f"the sidecar {table.service}"
     if isinstance(table, Environment):
         if table.os.lower() != "linux":
@@ -50,9 +50,9 @@ def _lacking(table: Table) -> Iterator[str]:
             yield "MCP servers"
 
 
-def _tables(table: Table, where: str = "") -> Iterator[tuple[str, Table]]:
+def _tables(table: TomlTable, where: str = "") -> Iterator[tuple[str, TomlTable]]:
     yield where, table
     for name, value in table:
         for item in value if isinstance(value, tuple) else (value,):
-            if isinstance(item, Table):
+            if isinstance(item, TomlTable):
                 yield from _tables(item, f"{where}{name}.")

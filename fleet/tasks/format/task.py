@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import InstanceOf
 
 from fleet.suite.model import Case
-from fleet.tasks.format.config import Artifact, CollectHook, Environment, Healthcheck, TaskConfig
+from fleet.tasks.format.config import ArtifactSpec, CollectHook, Environment, Healthcheck, TaskConfig
 from fleet.tasks.format.dockerfile import Image
 
 
@@ -49,7 +49,7 @@ class Step:
     workdir_files: Mapping[str, Path]
     healthcheck: Healthcheck | None
     hooks: tuple[CollectHook, ...]
-    artifacts: tuple[Artifact, ...]
+    artifacts: tuple[ArtifactSpec, ...]
     min_reward: Mapping[str, float]
 
     @property

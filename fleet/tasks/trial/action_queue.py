@@ -15,13 +15,13 @@ from fleet.hosts.runner_client import Batch, RunnerClient
 from fleet.record import Record
 from fleet.sandbox.archive import unpack
 from fleet.sandbox.sandbox import Sandbox
-from fleet.tasks.facts import Span, TrialError
+from fleet.tasks.facts import TimeSpan, TrialError
 from fleet.tasks.format.config import Healthcheck
 from fleet.tasks.format.tree import Tree, pack
 from fleet.tasks.trial.variables import Env, Variables
 from fleet.wire.reply import Fault, Reply
 
-_MOST_EVIDENCE_BYTES = 128 << 20
+_MAX_EVIDENCE_BYTES = 128 << 20
 
 
 class ToolResult(Record):
@@ -45,8 +45,8 @@ class Collected(Record):
     problem: str
 
 
-class ActionResult(Span):
-    """What an action gave."""
+class ActionResult(TimeSpan):
+    """The result of one action."""
 
     problem: str | None = None
     exit_code: int | None = None
@@ -142,7 +142,7 @@ class ActionQueue:
         archive = self._scratch / reply.artifact.sha256
         try:
             results = _RESULTS.validate_python(reply.body)
-            if into and unpack(archive.read_bytes(), TOP, into, _MOST_EVIDENCE_BYTES).status != "ok":
+            if into and unpack(archive.read_bytes(), TOP, into, _MAX_EVIDENCE_BYTES).status != "ok":
                 raise HostLost(f"{self.sandbox.name} sent more evidence than it was asked for")
         except (tarfile.TarError, ValidationError):
             raise HostLost(f"{self.sandbox.name} sent results that cannot be read") from None

@@ -6,26 +6,26 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fleet.files import write_atomic
-from fleet.tasks.format.config import Artifact
+from fleet.tasks.format.config import ArtifactSpec
 from fleet.tasks.format.task import Step, Task
 from fleet.tasks.trial.action_queue import ActionQueue, ActionResult
 
-_PUBLISHED = Artifact(source="/logs/artifacts")
+_PUBLISHED = ArtifactSpec(source="/logs/artifacts")
 _ALWAYS_KEPT = ("trajectory", "reward", "manifest")
 _LOG_FOLDERS = {"/logs/agent": "agent", "/logs/verifier": "verifier"}
 
 
-def queue_collection(actions: ActionQueue, task: Task, step: Step) -> dict[int, Artifact]:
+def queue_collection(actions: ActionQueue, task: Task, step: Step) -> dict[int, ArtifactSpec]:
     """Each artifact, by the index of its result."""
     wanted = _declared(task, step)
     declared = {artifact.source for artifact in wanted}
     for path in task.config.metadata.required_evidence:
         if path.startswith("/") and path.strip("/") and not path.startswith("/logs/") and _clean(path) not in declared:
-            wanted.append(Artifact(source=_clean(path)))
+            wanted.append(ArtifactSpec(source=_clean(path)))
     return {actions.collect(item.source, f"artifacts/{item.stored_path}", item.exclude): item for item in wanted}
 
 
-def write_manifest(folder: Path, wanted: dict[int, Artifact], results: Sequence[ActionResult]) -> list[str]:
+def write_manifest(folder: Path, wanted: dict[int, ArtifactSpec], results: Sequence[ActionResult]) -> list[str]:
     """Gives a line for each artifact that could not be collected whole."""
     entries, problems = [], []
     for index, artifact in wanted.items():
@@ -87,7 +87,7 @@ def _stored_paths(path: str) -> Iterator[str]:
     yield f"artifacts{path}"
 
 
-def _declared(task: Task, step: Step) -> list[Artifact]:
+def _declared(task: Task, step: Step) -> list[ArtifactSpec]:
     found = {}
     for artifact in (_PUBLISHED, *step.artifacts):
         source = _clean(posixpath.join(task.environment.workdir, artifact.source))

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from agent_runner.http.sse import parse_json
-from fleet.tasks.facts import Span, Usage
+from fleet.tasks.facts import TimeSpan, Usage
 from fleet.tasks.trial.action_queue import ModelCall, ToolResult
 from fleet.wire.chat import Answer, read_answer
 from fleet.wire.telemetry import served_model, telemetry
@@ -75,7 +75,7 @@ class Trajectory:
                 **self._calls(calls),
             )
 
-    def document(self, usage: Usage, span: Span, ending: str | None) -> Document:
+    def document(self, usage: Usage, span: TimeSpan, ending: str | None) -> Document:
         totals = {f"total_{name}": value for name, value in usage if value is not None}
         extra = _present({"wall_s": round(span.ended - span.started, 3), "ending": ending})
         return {

@@ -70,6 +70,6 @@ def _alone_on_the_network(actions: ActionQueue) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(HostLost):  # The end of the holder is the end of every process of the trial.
+        with suppress(HostLost):  # Killing the process that holds its namespaces ends all of the trial.
             actions.sandbox.run(f'kill -9 "$(cat {quote(actions.runner.folder)}/holder)"')
         _this_machines_network.release()

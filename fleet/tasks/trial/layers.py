@@ -14,7 +14,7 @@ from fleet.errors import HostLost, Interrupted
 from fleet.files import atomic, cache_dir, write_atomic
 from fleet.sandbox.sandbox import Sandbox
 from fleet.tasks.facts import TrialError
-from fleet.tasks.format.dockerfile import PATH, Copy, Image, Run
+from fleet.tasks.format.dockerfile import PATH, CopyInstruction, Image, RunInstruction
 from fleet.tasks.format.task import EnvironmentSpec
 from fleet.tasks.format.tree import digest, is_executable
 from fleet.tasks.trial.action_queue import ActionQueue, ExecOptions
@@ -40,25 +40,25 @@ _failures: dict[tuple[str, str], str] = {}
 
 
 @dataclass(frozen=True)
-class Base:
+class BaseSystem:
     """The system that stands in for an image."""
 
     description: str
     fingerprint: str
 
 
-def identify(sandbox: Sandbox, image: Image) -> Base:
+def identify(sandbox: Sandbox, image: Image) -> BaseSystem:
     if image.prebuilt and sandbox.kind == "bubblewrap" and image.repository not in ("debian", "python", "ubuntu"):
         message = f"it needs what is in the image {image.base}. Add its Dockerfile, or map it with fleet_images"
         raise TrialError("unsupported", f"fleet cannot run this task in bubblewrap: {message}.")
     answer = sandbox.check(_IDENTIFY, "say what system it has").decode(errors="replace")
     system, python, *_ = [*answer.splitlines(), "", ""]
     version = f" with {Path(python).name}" if image.repository == "python" else ""
-    return Base(f"{image.base} as {system[:100]}{version[:40]}, in {sandbox.kind}", f"{sandbox.kind}\n{answer}")
+    return BaseSystem(f"{image.base} as {system[:100]}{version[:40]}, in {sandbox.kind}", f"{sandbox.kind}\n{answer}")
 
 
 class Layer:
-    def __init__(self, environment: EnvironmentSpec, base: Base) -> None:
+    def __init__(self, environment: EnvironmentSpec, base: BaseSystem) -> None:
         self._environment = environment
         self._steps = [*_prelude(environment), *environment.image.steps]
         recipe = [_FORMAT, base.fingerprint, environment.image.base, *map(_describe, self._steps)]
@@ -100,7 +100,7 @@ class Layer:
         actions.add("survey")
         actions.add("limit", timeout=timeout)
         for step in self._steps:
-            if isinstance(step, Copy):
+            if isinstance(step, CopyInstruction):
                 actions.copy(step.tree, step.to, step.rename, step.owner, step.mode, step.label)
             else:
                 options = ExecOptions(step.user, step.network, dict(step.env), step.cwd)
@@ -124,19 +124,24 @@ class Layer:
                     old.unlink()
 
 
-def _prelude(environment: EnvironmentSpec) -> list[Run]:
+def _prelude(environment: EnvironmentSpec) -> list[RunInstruction]:
     if environment.image.repository != "python":
         return []
-    commands = " ".join(word for step in environment.image.steps if isinstance(step, Run) for word in step.argv)
+    commands = " ".join(
+        word for step in environment.image.steps if isinstance(step, RunInstruction) for word in step.argv
+    )
     # An offline task has no use for pip, and should build where there is no network.
     with_pip = environment.settings.network == "public" or "pip" in commands or "venv" in commands
     scripts = (_AS_PYTHON_IMAGE, _WITH_PIP) if with_pip else (_AS_PYTHON_IMAGE,)
     env = {"PATH": PATH, "DEBIAN_FRONTEND": "noninteractive"}
-    return [Run(f"standing in for {environment.image.base}", ("/bin/sh", "-c", script), env) for script in scripts]
+    return [
+        RunInstruction(f"standing in for {environment.image.base}", ("/bin/sh", "-c", script), env)
+        for script in scripts
+    ]
 
 
-def _describe(step: Run | Copy) -> object:
-    if isinstance(step, Run):
+def _describe(step: RunInstruction | CopyInstruction) -> object:
+    if isinstance(step, RunInstruction):
         return step.argv, dict(step.env), step.user, step.cwd, step.network
     return digest(step.tree), list(map(is_executable, step.tree.values())), step.to, step.rename, step.owner, step.mode
 

@@ -12,7 +12,7 @@ from typing import Any
 from agent_runner.secrets import Secrets, redact
 from fleet.core import TrialContext
 from fleet.files import write_atomic
-from fleet.tasks.facts import Span, StepFacts, TrialFacts, Usage
+from fleet.tasks.facts import StepFacts, TimeSpan, TrialFacts, Usage
 from fleet.tasks.format.task import TaskCase
 from fleet.tasks.trial.agent import TrialAgent
 from fleet.tasks.trial.atif import Document, timestamp
@@ -203,7 +203,7 @@ def _exception(fault: Fault | None, at: float) -> Document | None:
     }
 
 
-def _timing(span: Span | None) -> Document | None:
+def _timing(span: TimeSpan | None) -> Document | None:
     return {"started_at": timestamp(span.started), "finished_at": timestamp(span.ended)} if span else None
 
 

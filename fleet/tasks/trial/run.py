@@ -11,7 +11,7 @@ from agent_runner.http.sse import parse_json
 from fleet.core import TrialContext, TrialRequest
 from fleet.errors import HostLost, InputError
 from fleet.files import write_atomic
-from fleet.tasks.facts import AgentFacts, Span, StepFacts, TrialError, TrialFacts, Usage, VerifierFacts
+from fleet.tasks.facts import AgentFacts, StepFacts, TimeSpan, TrialError, TrialFacts, Usage, VerifierFacts
 from fleet.tasks.format.task import EnvironmentSpec, Step, Task, TaskCase
 from fleet.tasks.trial import artifacts
 from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, bash
@@ -20,14 +20,14 @@ from fleet.tasks.trial.atif import Trajectory, timestamp, usage_of
 from fleet.tasks.trial.environment import exec_options, started
 from fleet.tasks.trial.layout import TRAJECTORY, trial_folder, write_trial
 from fleet.tasks.trial.variables import Variables
-from fleet.tasks.verdict import AGENT_LIMITS, grade_trial, may_go_on, read_rewards
+from fleet.tasks.verdict import AGENT_LIMITS, grade_trial, meets_min_reward, read_rewards
 from fleet.wire.reply import Fault, Reply
 from fleet.wire.telemetry import served_model
 
 _STEP_SETUP_S = 360
 _STREAMS = ("test-stdout.txt", "test-stderr.txt")
-_MOST_REWARD_BYTES = 64 << 10
-_MOST_DETAIL_BYTES = 256 << 10
+_MAX_REWARD_BYTES = 64 << 10
+_MAX_DETAIL_BYTES = 256 << 10
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _TrialRun:
         self._log: list[str] = []
         self._base: str | None = None
         self._version: str | None = None
-        self._environment_span: Span | None = None
+        self._environment_span: TimeSpan | None = None
 
     def run(self) -> TrialFacts:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -100,7 +100,7 @@ class _TrialRun:
                     self._steps[index] = facts.model_copy(
                         update={"verifier": self._verify(actions, step.separate, step)}
                     )
-                if not _earns_next_step(step, self._steps[index]):
+                if not _allows_next_step(step, self._steps[index]):
                     break
 
     def _start(self, environment: EnvironmentSpec, online: bool) -> AbstractContextManager[tuple[ActionQueue, str]]:
@@ -129,7 +129,7 @@ class _TrialRun:
         if not _is_gradable(facts) or step.separate:
             return _is_gradable(facts)
         self._steps[-1] = facts.model_copy(update={"verifier": self._verify(actions, task.environment, step)})
-        return _earns_next_step(step, self._steps[-1])
+        return _allows_next_step(step, self._steps[-1])
 
     def _run_agent(self, actions: ActionQueue, task: Task, step: Step, version: int | None) -> AgentFacts:
         folder, allowed = self._folder / step.folder, task.config.metadata.allowed_mutations
@@ -161,7 +161,7 @@ class _TrialRun:
         self._log += artifacts.write_manifest(folder, wanted, results)
         if version is not None:
             self._version = (results[version].stdout or results[version].stderr).strip()[:200]
-        self._environment_span = self._environment_span or Span(
+        self._environment_span = self._environment_span or TimeSpan(
             started=self._started, ended=max(results[work].started, self._started)
         )
         facts = self._record_agent(task, step, results[work])
@@ -175,7 +175,7 @@ class _TrialRun:
         trajectory.say("user", step.instruction, result.started)
         response, ending, note = self._agent.read_work(result, step, trajectory)
         answered = [turn for turn in result.turns if turn.wall_s is not None and not turn.fault]
-        usage, span = Usage.total(list(map(usage_of, answered))), Span(started=result.started, ended=result.ended)
+        usage, span = Usage.total(list(map(usage_of, answered))), TimeSpan(started=result.started, ended=result.ended)
         path = self._folder / step.folder / TRAJECTORY
         if path.exists():
             path.rename(path.with_name(f"own-{time.time_ns()}-{path.name}"))
@@ -218,12 +218,12 @@ class _TrialRun:
             self._log.append(f"/logs/verifier was not collected whole: {results[-1].entry.problem}")
         result, details = results[work], None
         with suppress(ValueError, RecursionError):
-            details = parse_json((_head(folder / "verifier/reward-details.json", _MOST_DETAIL_BYTES) or "").encode())
+            details = parse_json((_head(folder / "verifier/reward-details.json", _MAX_DETAIL_BYTES) or "").encode())
         return VerifierFacts(
-            span=Span(started=result.started, ended=result.ended),
+            span=TimeSpan(started=result.started, ended=result.ended),
             timed_out=result.exit_code is None,
-            reward_json=_head(folder / "verifier/reward.json", _MOST_REWARD_BYTES),
-            reward_txt=_head(folder / "verifier/reward.txt", _MOST_REWARD_BYTES),
+            reward_json=_head(folder / "verifier/reward.json", _MAX_REWARD_BYTES),
+            reward_txt=_head(folder / "verifier/reward.txt", _MAX_REWARD_BYTES),
             details=details,
             output=(result.stderr.strip() or result.stdout.strip())[-400:],
         )
@@ -233,7 +233,7 @@ class _TrialRun:
         facts = TrialFacts(
             trial=self._relative,
             checksum=self._case.checksum,
-            span=Span(started=self._started, ended=time.time()),
+            span=TimeSpan(started=self._started, ended=time.time()),
             environment=self._environment_span,
             base_image=self._base,
             agent_version=self._version,
@@ -255,9 +255,9 @@ def _is_gradable(facts: StepFacts) -> bool:
     return facts.agent is not None and (facts.agent.ending is None or facts.agent.ending.kind in AGENT_LIMITS)
 
 
-def _earns_next_step(step: Step, facts: StepFacts) -> bool:
+def _allows_next_step(step: Step, facts: StepFacts) -> bool:
     try:
-        return facts.verifier is not None and may_go_on(step, read_rewards(facts.verifier))
+        return facts.verifier is not None and meets_min_reward(step, read_rewards(facts.verifier))
     except TrialError:
         return False
 
