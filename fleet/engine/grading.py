@@ -59,6 +59,10 @@ class JournalEvidence:
         self.replies = [reply for reply in self._found if reply]
         self.is_valid = all(reply and not reply.fault for reply in self._found)
 
+    @property
+    def has_setup(self) -> bool:
+        return all(map(self._journal.is_final, self.setup_keys))
+
     def require_replies(self) -> None:
         if not self.is_valid:
             _require_final(self._found, {})
@@ -73,7 +77,9 @@ class JournalEvidence:
         replies = self._ask([self.attempt.key(digest(request)) for request in requests], requests)
         for request, reply in zip(requests, replies, strict=True):
             if reply.fault and isinstance(request, HttpRequest):  # A grader's limit is not the agent's failure.
-                raise Ungraded("grader", f"{request.model or 'the endpoint'}: {reply.fault.message}")
+                remedy = "If it does so again, grade with another model: fleet regrade --suite FILE"
+                message = f"{request.model or 'the endpoint'} cannot grade this: {reply.fault.message}. {remedy}"
+                raise Ungraded("grader", message)
         return replies
 
     def saved(self, reply: Reply) -> Path:
@@ -125,6 +131,8 @@ def keys_to_retry(modality: Modality[Any], evidence: JournalEvidence) -> Sequenc
     try:
         grade_attempt(modality, evidence)
     except Unanswered as why:
+        if evidence.is_valid and not evidence.has_setup:  # Set-up is sent only ahead of an attempt's own requests.
+            return evidence.keys
         # An address in a reply may have expired, and then only a new answer can bring a new one.
         return evidence.keys if why.kind == "rejected" and any(map(is_download, why.questions.values())) else ()
     except Ungraded as why:
@@ -132,5 +140,5 @@ def keys_to_retry(modality: Modality[Any], evidence: JournalEvidence) -> Sequenc
             return ()
         if why.kind in ("judge", "grader"):
             return evidence.last_asked
-        return [*(evidence.setup_keys if why.kind == "setup" else evidence.keys), *evidence.last_asked]
+        return [*(evidence.setup_keys if why.kind == "setup" else ()), *evidence.keys, *evidence.last_asked]
     return ()

@@ -42,7 +42,7 @@ class StoppedEarly(HostLost):
     """The machine answers, but its batch ended before its plan did."""
 
 
-class _Upload(NamedTuple):
+class _FilePiece(NamedTuple):
     name: str
     offset: int
     data: bytes
@@ -93,7 +93,7 @@ class RunnerClient:
         self._starting: set[str] = set()
         self._installed = False
         self._uploaded: set[str] = set()
-        self._pending: list[_Upload] = []
+        self._pending: list[_FilePiece] = []
         self._stop = threading.Event()
 
     def handshake(self) -> dict[str, Any]:
@@ -125,7 +125,7 @@ class RunnerClient:
         try:
             with self._ahead_of_polls(name):
                 for offset, piece in takewhile(lambda _: not self._stop.is_set(), batch.plan):
-                    self._upload(_Upload(f"{name}.plan", offset, piece, compressed=True))
+                    self._upload(_FilePiece(f"{name}.plan", offset, piece, compressed=True))
                 for file, path in batch.files.items():
                     self._upload_file(file, path)
                 if self._stop.is_set():
@@ -209,10 +209,10 @@ class RunnerClient:
             for offset in range(0, path.stat().st_size or 1, _UPLOAD_BYTES):
                 if self._stop.is_set():
                     return
-                self._upload(_Upload(name, offset, file.read(_UPLOAD_BYTES), compressed=False))
+                self._upload(_FilePiece(name, offset, file.read(_UPLOAD_BYTES), compressed=False))
         self._uploaded.add(name)
 
-    def _upload(self, upload: _Upload) -> None:
+    def _upload(self, upload: _FilePiece) -> None:
         """Small uploads travel with the next call."""
         self._pending.append(upload)
         if sum(len(pending.data) for pending in self._pending) >= _UPLOAD_BYTES:

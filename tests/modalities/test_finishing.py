@@ -70,3 +70,12 @@ def test_fail_under_is_refused_for_valid_output_before_anything_is_asked(tmp_pat
         )
     assert (done.returncode, server.requests) == (2, [])
     assert "--stt-model" in done.stderr
+
+
+def test_a_batch_of_unusable_vectors_is_asked_for_again_on_resume(tmp_path):
+    suite = {"corpus": [{"id": "a", "text": "red apple"}], "cases": [{"query": "apple", "relevant": "a"}]}
+    with ScriptedEndpoint() as server:
+        server.script(Say(body={"data": [{"index": 0, "embedding": [None]}]}), when="red apple", times=1)
+        assert bench(server, tmp_path, suite).returncode == 3
+        assert command("resume", "latest", cwd=tmp_path).returncode == 0
+    assert outcomes(tmp_path) == [[("passed", None)]]
