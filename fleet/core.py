@@ -106,7 +106,7 @@ class Modality(ABC, Generic[CaseT]):
     # What is checked before any case is sent.
 
     @abstractmethod
-    def warm_up(self) -> HttpRequest | None:
+    def warm_up(self) -> HttpRequest:
         """A request of the suite's own kind that is none of its cases."""
 
     def check_warm_up(self, reply: Reply) -> None:

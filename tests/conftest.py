@@ -82,9 +82,9 @@ def proxmox(monkeypatch):
 
 @pytest.fixture
 def lab():
-    """The controls of the lab that this test runs in. Whatever the test breaks through them is mended afterwards."""
+    """The controls of the lab that this test runs in. Whatever the test breaks through them is repaired afterwards."""
     from tests.lab.control import Lab
 
     controls = Lab()
     yield controls
-    controls.mend()
+    controls.repair()

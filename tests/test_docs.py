@@ -57,7 +57,7 @@ def test_the_example_suites_load(tmp_path):
         (tmp_path / name).parent.mkdir()
         shutil.copy(next((ROOT / "suites/assets").glob(pattern)), tmp_path / name)
     modalities = set()
-    for page in ("suites.md", "modalities.md", "sandboxes.md"):
+    for page in ("suites.md", "modalities.md", "code.md"):
         for text in blocks(ROOT / "docs" / page, "json"):
             example = json.loads(text)
             if "cases" not in example:

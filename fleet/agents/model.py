@@ -36,7 +36,6 @@ class ModelDriver(TrialAgent):
 
     def warm_up(self, modality: Modality[Any]) -> HttpRequest:
         request = modality.warm_up()
-        assert request
         return (
             replace(request, json={**(request.json or {}), "tools": [BASH_TOOL]}) if modality.runs_trials else request
         )

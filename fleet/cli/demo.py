@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleet.cli.output import Json, Out, console, say
+from fleet.cli.output import Json, Out, Verbose, console, say
 from fleet.errors import Interrupted
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def command(
     ] = "smollm2-135m",
     out: Out = Path("results"),
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Try fleet here: three local agents, a small real model, and a report.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, PrivateKey, User, console, plain, print_json
+from fleet.cli.output import InventoryPath, Json, PrivateKey, User, Verbose, console, plain, print_json
 
 _STYLES = {"ok": "green", "note": "yellow", "failed": "bold red"}
 
@@ -20,6 +20,7 @@ def command(
     user: User = None,
     private_key: PrivateKey = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Check Proxmox, the token's rights, each host, the endpoint as it sees it, the models and the sandboxes.
 
@@ -30,18 +31,11 @@ def command(
       fleet doctor
       fleet doctor --vmids 200-204 --endpoint http://litellm.example:4000
     """
-    from fleet.cluster.ranges import parse_vmids
     from fleet.doctor.run import Doctor
+    from fleet.engine.arguments import selection_from
     from fleet.hosts.ansible import Ansible, default_inventory
-    from fleet.results.config import Selection
 
-    selection = Selection(
-        vmids=() if vmids is None else parse_vmids(vmids),
-        hosts=hosts,
-        local=local,
-        sandboxes=() if sandboxes is None else parse_vmids(sandboxes),
-        private_key=str(private_key) if private_key else None,
-    )
+    selection = selection_from(vmids=vmids, hosts=hosts, local=local, sandboxes=sandboxes, private_key=private_key)
     with Ansible(default_inventory(inventory), hosts, user, private_key) as ansible:
         diagnoses = Doctor(selection, endpoint, model).run(ansible)
     failed = sum(diagnosis.status == "failed" for diagnosis in diagnoses)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, console, plain, print_json, say
+from fleet.cli.output import InventoryPath, Json, Verbose, console, plain, print_json, say
 
 
 def command(
@@ -15,6 +15,7 @@ def command(
     ] = None,
     endpoint: Annotated[str | None, typer.Option(metavar="URL", help="The endpoint, as the agents reach it.")] = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """List the cluster's guests and write a commented inventory. An existing one is never replaced.
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleet.cli.output import InventoryPath, Json, PrivateKey, User, console, plain, print_json, say
+from fleet.cli.output import InventoryPath, Json, PrivateKey, User, Verbose, console, plain, print_json, say
 
 if TYPE_CHECKING:
     from fleet.hosts.ansible import Ansible
@@ -42,6 +42,7 @@ def up(
     user: User = None,
     private_key: PrivateKey = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Make the missing sandboxes, start them all, and see that fleet can log in.
 
@@ -65,6 +66,7 @@ def reset(
     user: User = None,
     private_key: PrivateKey = None,
     json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Return sandboxes to their clean state, and check that it worked.
 
@@ -80,7 +82,7 @@ def reset(
 
 
 @command.command()
-def status(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = False) -> None:
+def status(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = False, verbose: Verbose = False) -> None:
     """Show each sandbox's state and lease. Changes nothing.
 
     \b
@@ -107,7 +109,7 @@ def status(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = Fa
 
 
 @command.command()
-def down(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = False) -> None:
+def down(vmids: Vmids = None, inventory: InventoryPath = None, json: Json = False, verbose: Verbose = False) -> None:
     """Destroy the sandboxes that fleet made, and stop those that it adopted.
 
     \b

@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from fleet.core import Listener, Message, Progress
-from fleet.core import ignore_event as unheard
 from fleet.errors import InputError
 from fleet.results.config import Selection, Settings
 from fleet.results.stored import RESULTS
-
-__all__ = ["Arm", "BenchOptions", "Listener", "Message", "Progress", "check_label", "unheard"]
 
 
 @dataclass(frozen=True)

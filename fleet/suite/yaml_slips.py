@@ -14,6 +14,8 @@ _LABELS = frozenset(
     | {"model", "judge_model", "stt_model", "vision_model", "voice", "size"}
 )
 """Keys whose values are never prose."""
+_ASKED = frozenset({"prompt", "system", "content", "query"})
+"""Keys whose values go to the model, where nothing would show that their end is missing."""
 
 
 def refuse_cut_text(source: str, end: int, value: str, key: str, indent: int) -> None:
@@ -41,6 +43,8 @@ def _continues(value: str, key: str, gap: str, comment: str) -> bool:
     if not _REMARK.match(comment):  # Post it in #general
         return True
     words = comment.strip()
+    if key in _ASKED and value and words:  # Explain # Headings
+        return not value.endswith((".", "?", "!"))
     if " " not in value or value.endswith((".", "?", "!")) or not (words[:1].islower() or words[:1].isdigit()):
         return False
     # What does # mean? Count the # of rows

@@ -7,7 +7,7 @@ from fleet.errors import InputError
 from fleet.modalities import verifier_of
 from fleet.results.config import Profile
 from fleet.wire.evidence import Ungraded
-from tests.support.grading import Given, chat_reply, grade_reply, sit
+from tests.support.grading import Given, chat_reply, grade_reply, make_modality
 
 
 def judged(folder, said, answer="Good day.", **check):
@@ -75,7 +75,9 @@ def test_a_score_quoted_from_the_answer_is_not_the_judges(tmp_path):
 
 def test_the_judge_is_blind_fixed_and_recorded(tmp_path):
     suite = {"judge_model": "first", "cases": [{"prompt": "Greet me.", "judge": {"rubric": "Polite."}}]}
-    modality = sit(tmp_path, suite, Profile(model="famous", system_prompt="You are famous."), judge_model="second")
+    modality = make_modality(
+        tmp_path, suite, Profile(model="famous", system_prompt="You are famous."), judge_model="second"
+    )
     evidence = Given(chat_reply("Hello."), answer=lambda request: chat_reply('{"score": 9}'))
     modality.grade(modality.suite.cases[0], evidence)
     assert "famous" not in json.dumps(evidence.asked[0].json)
@@ -83,7 +85,7 @@ def test_the_judge_is_blind_fixed_and_recorded(tmp_path):
     assert modality.describe(modality.suite.cases[0])["judge"]["model"] == "second"
     assert "judge second" in verifier_of(modality.suite, modality.settings)
     with pytest.raises(InputError, match="--judge-model"):
-        sit(tmp_path, suite["cases"])
+        make_modality(tmp_path, suite["cases"])
 
 
 PACKAGE = """
@@ -114,9 +116,9 @@ def word_check(tmp_path, monkeypatch):
 def test_another_package_adds_a_check(tmp_path, word_check):
     assert grade_reply(tmp_path, {"max_words": 2}, "Two words").passed
     assert not grade_reply(tmp_path, {"max_words": 2}, "Now three words").passed
-    modality = sit(tmp_path, [{"prompt": "?", "max_words": 2}])
+    modality = make_modality(tmp_path, [{"prompt": "?", "max_words": 2}])
     assert "max_words from wordy 2.0" in verifier_of(modality.suite, modality.settings)
     with pytest.raises(InputError, match="must be a whole number"):
-        sit(tmp_path, [{"prompt": "?", "max_words": "few"}])
+        make_modality(tmp_path, [{"prompt": "?", "max_words": "few"}])
     with pytest.raises(Ungraded, match="ZeroDivisionError"):
         grade_reply(tmp_path, {"max_words": 0}, "Any")

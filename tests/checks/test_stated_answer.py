@@ -9,7 +9,7 @@ from fleet.checks.ocr import character_errors
 from fleet.checks.table import CHECKS
 from fleet.errors import InputError
 from fleet.wire.chat import Answer
-from tests.support.grading import chat_reply, grade_reply, sit
+from tests.support.grading import chat_reply, grade_reply, make_modality
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 
@@ -117,7 +117,7 @@ def test_verdict(case, reply, passed):
 
 
 def test_the_row_shows_what_was_expected_and_what_was_found(tmp_path):
-    modality = sit(tmp_path, [{"prompt": "Which?", **CITY}])
+    modality = make_modality(tmp_path, [{"prompt": "Which?", **CITY}])
     described = modality.describe(modality.suite.cases[0])
     assert (described["answer"], described["choices"]) == (("Tokyo",), ("Osaka", "Kyoto"))
     assert grade_reply(tmp_path, CITY, "I would say it is **Kyoto**.").fields["stated_answer"] == "Kyoto"
@@ -126,7 +126,7 @@ def test_the_row_shows_what_was_expected_and_what_was_found(tmp_path):
 
 def test_choices_without_an_answer_are_refused(tmp_path):
     with pytest.raises(InputError, match='"choices" but no "answer"'):
-        sit(tmp_path, [{"prompt": "Which?", "choices": ["A"], "expected_contains": "A"}])
+        make_modality(tmp_path, [{"prompt": "Which?", "choices": ["A"], "expected_contains": "A"}])
 
 
 CALL = {"tool_calls": [{"name": "stop", "arguments": {"vmid": 7}}]}

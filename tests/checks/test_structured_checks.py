@@ -13,7 +13,7 @@ from fleet.checks.tool_call import AllToolCalls, ExpectedCall
 from fleet.errors import InputError
 from fleet.wire.chat import Answer, ToolCall
 from tests.support.endpoint import ScriptedEndpoint
-from tests.support.grading import chat_reply, grade_reply, sit
+from tests.support.grading import chat_reply, grade_reply, make_modality
 
 STOP = {"name": "stop", "arguments": {"vmid": 7, "tags": [1.0, "a"], "hard": False}}
 RIGHT = '{"vmid": 7.0, "tags": [1, "a"], "hard": false}'
@@ -111,7 +111,7 @@ def test_a_backtracking_pattern_in_a_schema_is_stopped(tmp_path):
 
 def test_a_remote_reference_is_refused_and_not_fetched(tmp_path):
     with ScriptedEndpoint() as server, pytest.raises(InputError, match="which is not in it"):
-        sit(tmp_path, [{"prompt": "?", "json_schema": {"items": {"$ref": f"{server.url}/schema"}}}])
+        make_modality(tmp_path, [{"prompt": "?", "json_schema": {"items": {"$ref": f"{server.url}/schema"}}}])
     assert server.connections == 0
 
 
@@ -170,7 +170,7 @@ def test_lists_of_calls_and_alternatives(tmp_path, case, reply, problem):
 @pytest.mark.parametrize("value", [{"$any_of": []}, {"$any_of": 1}, [{"$any_of": [1], "more": 2}]])
 def test_unusable_alternatives_are_refused(tmp_path, value):
     with pytest.raises(InputError, match="with a list of values"):
-        sit(tmp_path, [{"prompt": "?", "tool_calls": [stop(value)]}])
+        make_modality(tmp_path, [{"prompt": "?", "tool_calls": [stop(value)]}])
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -46,7 +46,7 @@ def test_weak_code_checks_are_named(tmp_path):
     cases = [
         {"id": "sound", "code": {"exec": "assert f()"}, "reference_answer": "def f(): return 1"},
         {"id": "reference", "code": {"exec": "assert f()"}, "reference_answer": "def f(): return 0"},
-        {"id": "nothing", "code": {"exec": "def test_f(): assert f()"}},
+        {"id": "nothing", "code": {"exec": "assert 1 or f()"}},
     ]
     result = fleet_suite("check", write_suite(tmp_path, {"defaults": {"prompt": "Write f."}, "cases": cases}), "--json")
     problems = json.loads(result.stdout)["suites"][0]["problems"]

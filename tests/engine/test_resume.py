@@ -129,7 +129,7 @@ def test_regrade_changes_verdicts_without_asking_and_keeps_the_original(tmp_path
     assert same.drift == [] and list(same.run.rows) == list(run.rows)
 
     cases[1]["expected_contains"] = ["Other"]
-    changed = regrade(run.folder, write_suite(tmp_path, cases, "mended.json"), tmp_path)
+    changed = regrade(run.folder, write_suite(tmp_path, cases, "corrected.json"), tmp_path)
     assert [(one.id, one.before, one.after) for one in changed.drift] == [("q1", "passed", "failed")]
     assert changed.run.summary.regraded_from == run.summary.run_id
     assert verify(run.folder) == verify(changed.run.folder) == []

@@ -17,7 +17,16 @@ TUNSETIFF, IFF_TAP_NO_PI = 0x400454CA, 0x1002
 
 
 class Mishaps:
-    CONTROLS = ("kill", "restart", "cut_network", "restore_network", "fill_disk", "free_disk", "delay_network", "mend")
+    CONTROLS = (
+        "kill",
+        "restart",
+        "cut_network",
+        "restore_network",
+        "fill_disk",
+        "free_disk",
+        "delay_network",
+        "repair",
+    )
 
     def __init__(self, cluster):
         self.cluster, self.containers = cluster, cluster.backend
@@ -67,7 +76,7 @@ class Mishaps:
             sh("mount", "-o", f"remount,size={VAR_TMP_SIZE}", self._var_tmp(vmid))
             (self._var_tmp(vmid) / ".full").unlink(missing_ok=True)
 
-    def mend(self):
+    def repair(self):
         """Undo every mishap, fault and lock."""
         self.cluster.clear_faults()
         self.cluster.set_offline("pve", False)

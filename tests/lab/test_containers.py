@@ -30,7 +30,7 @@ def own(lab):
     until(lambda: any(entry["name"] == "eth0" and "inet" in entry for entry in container.interfaces.get()))
     until(lambda: answers(lab.address(500)))
     yield container
-    lab.mend()
+    lab.repair()
     assert outcome(api, container.delete(force=1)) == "OK"
 
 
@@ -97,7 +97,7 @@ def test_pct_on_the_node_passes_bytes_and_the_exit_status(lab):
     assert (done.stdout, done.stderr, done.returncode) == (data, b"agent-201\n", 7)
     lab.kill(201)
     assert ssh("pve", "pct exec 201 -- true").stderr == b"container '201' not running!\n"
-    lab.mend()
+    lab.repair()
     until(lambda: answers(lab.address(201)))
 
 

@@ -3,25 +3,25 @@ import pytest
 from fleet.checks.ocr import character_errors
 from fleet.results.config import Profile
 from tests.support.endpoint import Say, ScriptedEndpoint
-from tests.support.grading import rows_from, send, sit
+from tests.support.grading import make_modality, rows_from, send
 
 
 def test_the_profile_overrides_the_case_and_no_answer_is_sent(tmp_path):
     case = {"prompt": "Well?", "system": "Second.", "temperature": 1, "max_tokens": 9, "exact_match": "zebra"}
     profile = Profile(system_prompt="First.", params={"temperature": 0.2, "max_completion_tokens": 50})
-    modality = sit(tmp_path, [case], profile)
+    modality = make_modality(tmp_path, [case], profile)
     assert modality.requests(modality.suite.cases[0])[0].json == {
         "messages": [{"role": "system", "content": "First.\n\nSecond."}, {"role": "user", "content": "Well?"}],
         "temperature": 0.2,
         "max_completion_tokens": 50,
     }
-    plain = sit(tmp_path, [{"prompt": "Well?", "exact_match": "zebra"}])
+    plain = make_modality(tmp_path, [{"prompt": "Well?", "exact_match": "zebra"}])
     assert plain.requests(plain.suite.cases[0])[0].json["temperature"] == 0
 
 
 @pytest.mark.parametrize("name", ["basic-reasoning", "tool-calling", "vision-ocr", "embeddings-retrieval", "stt-basic"])
 def test_a_model_that_knows_half_of_a_shipped_suite_scores_half(tmp_path, name):
-    modality = sit(tmp_path, name)
+    modality = make_modality(tmp_path, name)
     with ScriptedEndpoint(accuracy={"scripted": 0.5}).learn(name) as server:
         modality.check_warm_up(send(server, modality.warm_up(), tmp_path))
         rows = rows_from(server, modality)
@@ -31,11 +31,11 @@ def test_a_model_that_knows_half_of_a_shipped_suite_scores_half(tmp_path, name):
 
 def test_the_vision_warm_up_holds_an_image(tmp_path):
     with ScriptedEndpoint(text_only=["scripted"]) as server, pytest.raises(AssertionError, match="not supported"):
-        send(server, sit(tmp_path, "vision-ocr").warm_up(), tmp_path)
+        send(server, make_modality(tmp_path, "vision-ocr").warm_up(), tmp_path)
 
 
 def test_a_server_that_drops_tools_is_pointed_out(tmp_path):
-    modality = sit(tmp_path, "tool-calling")
+    modality = make_modality(tmp_path, "tool-calling")
     with ScriptedEndpoint() as server:
         assert "chat template" in modality.metrics(rows_from(server, modality))["note"]
 
@@ -68,7 +68,7 @@ def test_forms_and_pleasantries_are_no_reading_errors(text, edits):
     ],
 )
 def test_a_cut_off_or_thinking_model_is_not_blamed_on_its_template(tmp_path, say):
-    modality = sit(tmp_path, "tool-calling")
+    modality = make_modality(tmp_path, "tool-calling")
     with ScriptedEndpoint() as server:
         server.script(say)
         assert "note" not in modality.metrics(rows_from(server, modality))

@@ -13,7 +13,7 @@ from fleet.suite.freeze import freeze
 from fleet.wire.evidence import Ungraded
 from fleet.wire.reply import Fault, Reply
 from tests.support.endpoint import Say, ScriptedEndpoint
-from tests.support.grading import Given, rows_from, send, sit
+from tests.support.grading import Given, make_modality, rows_from, send
 
 SUITE = {
     "k": 1,
@@ -60,7 +60,7 @@ def test_unusable_vectors_are_refused(items):
 
 def test_a_suite_end_to_end(tmp_path):
     profile = Profile(params={"temperature": 1, "query_prefix": "query: "})
-    modality = sit(tmp_path, SUITE, profile, index_time_s=99, historical_metrics={"MRR": 0.5, "recall@1": 1})
+    modality = make_modality(tmp_path, SUITE, profile, index_time_s=99, historical_metrics={"MRR": 0.5, "recall@1": 1})
     with ScriptedEndpoint() as server:
         rows = rows_from(server, modality)
     assert server.requests[0].json["input"] == ["d: red apple", "d: green pear"]
@@ -71,18 +71,18 @@ def test_a_suite_end_to_end(tmp_path):
 
 
 def test_a_wrong_dimension_or_a_broken_batch_is_no_score(tmp_path):
-    modality = sit(tmp_path, SUITE, embedding_dim=768)
+    modality = make_modality(tmp_path, SUITE, embedding_dim=768)
     with ScriptedEndpoint() as server:
         with pytest.raises(InputError, match="256 dimensions, not 768"):
             modality.check_warm_up(send(server, modality.warm_up(), tmp_path))
         server.script(Say(body=b"<html>"), when="blue sea")
         with pytest.raises(Ungraded, match="not JSON"):
-            rows_from(server, sit(tmp_path, SUITE))
+            rows_from(server, make_modality(tmp_path, SUITE))
 
 
 def test_a_relevant_id_must_be_in_the_corpus(tmp_path):
     with pytest.raises(InputError, match="names 9"):
-        sit(tmp_path, SUITE | {"cases": [{"query": "a", "relevant": 9}]})
+        make_modality(tmp_path, SUITE | {"cases": [{"query": "a", "relevant": 9}]})
 
 
 def test_a_beir_folder(tmp_path):
@@ -92,7 +92,7 @@ def test_a_beir_folder(tmp_path):
     (folder / "corpus.jsonl").write_text("\n".join(json.dumps({"_id": i, "title": t, "text": x}) for i, t, x in corpus))
     (folder / "queries.jsonl").write_text('{"_id": "q1", "text": "apple"}\n{"_id": "q2", "text": "unjudged"}\n')
     (folder / "qrels/test.tsv").write_text("query-id\tcorpus-id\tscore\r\nq1\ta\t2\r\nq1\tb\t0\r\n")
-    modality = sit(tmp_path, folder)
+    modality = make_modality(tmp_path, folder)
     with ScriptedEndpoint() as server:
         (row,) = rows_from(server, modality)
     assert (row.id, row.relevant, row.retrieved, row.ndcg_at_10) == ("q1", ("a",), ("a", "b"), 1)
@@ -105,7 +105,7 @@ def test_a_beir_folder(tmp_path):
 )
 def test_only_the_documents_that_the_model_refuses_are_left_out(tmp_path, too_long, verdicts, asked_singly, refused):
     cases = [{"query": "red", "relevant": 1}, {"query": "pear", "relevant": 2}]
-    modality, singles = sit(tmp_path, SUITE | {"cases": cases}), []
+    modality, singles = make_modality(tmp_path, SUITE | {"cases": cases}), []
 
     def embed(request):
         if any(too_long in text for text in request.json["input"]):

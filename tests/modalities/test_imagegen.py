@@ -7,7 +7,7 @@ from PIL import Image
 from fleet.modalities.imagegen import ImageQuestion
 from fleet.wire.evidence import Ungraded
 from tests.support.endpoint import Say, ScriptedEndpoint
-from tests.support.grading import rows_from, sit
+from tests.support.grading import make_modality, rows_from
 
 CASE = {"prompt": "A fox", "size": "64x32", "seed": 0}
 NOISE = Image.effect_noise((64, 32), 50)
@@ -37,7 +37,7 @@ def inline(content):
 )
 def test_verdict(tmp_path, content, failed):
     with ScriptedEndpoint().script(inline(content)) as server:
-        (row,) = rows_from(server, sit(tmp_path, [CASE]))
+        (row,) = rows_from(server, make_modality(tmp_path, [CASE]))
     assert server.requests[0].json == CASE | {"model": "scripted"}
     assert ([check.check for check in row.checks if not check.passed], row.passed) == (failed, not failed)
     assert row.artifact is None or (tmp_path / row.artifact).read_bytes().startswith(b"\x89PNG")
@@ -47,30 +47,30 @@ def test_an_image_is_fetched_from_its_url(tmp_path):
     with ScriptedEndpoint() as server:
         server.script(Say(body={"data": [{"url": f"{server.url}/fox.webp"}]}))
         server.script(Say(body=encoded(NOISE, "WEBP")), route="fox.webp")
-        (row,) = rows_from(server, sit(tmp_path, [CASE]))
+        (row,) = rows_from(server, make_modality(tmp_path, [CASE]))
     assert (row.passed, row.width, row.height) == (True, 64, 32)
 
 
 @pytest.mark.parametrize("data", [[], None, [{}], [{"b64_json": None}], [{"b64_json": ""}], [{"url": "data:,"}]])
 def test_an_empty_reply_is_an_outage(tmp_path, data):
     with ScriptedEndpoint().script(Say(body={"data": data})) as server, pytest.raises(Ungraded):
-        rows_from(server, sit(tmp_path, [CASE]))
+        rows_from(server, make_modality(tmp_path, [CASE]))
 
 
 def test_an_image_that_is_not_base64_fails(tmp_path):
     with ScriptedEndpoint().script(Say(body={"data": [{"b64_json": "a"}]})) as server:
-        assert rows_from(server, sit(tmp_path, [CASE]))[0].status == "failed"
+        assert rows_from(server, make_modality(tmp_path, [CASE]))[0].status == "failed"
 
 
 @pytest.mark.parametrize("body", [b"<html>", {"status": "queued"}, {"data": [{"url": "file:fox.png"}]}])
 def test_a_reply_of_another_kind_is_no_verdict(tmp_path, body):
     with ScriptedEndpoint().script(Say(body=body)) as server, pytest.raises(Ungraded):
-        rows_from(server, sit(tmp_path, [CASE]))
+        rows_from(server, make_modality(tmp_path, [CASE]))
 
 
 def test_adherence(tmp_path):
     questions = ["Is there a fox?", {"question": "Is there a dog?", "expected": False}]
-    modality = sit(tmp_path, [CASE | {"questions": questions, "min_adherence": 1}], vision_model="eye")
+    modality = make_modality(tmp_path, [CASE | {"questions": questions, "min_adherence": 1}], vision_model="eye")
     with ScriptedEndpoint(["scripted", "eye"], default="Yes.") as server:
         rows = rows_from(server, modality)
     assert (rows[0].adherence, rows[0].passed, modality.metrics(rows)["adherence"]) == (0.5, False, 0.5)
@@ -100,24 +100,24 @@ def test_reading_the_vision_models_answer(expected, answer, verdict):
 
 @pytest.mark.parametrize(("answer", "passed"), [("Yes.", True), ("No, it is noise.", False)])
 def test_a_case_without_questions_is_held_to_its_prompt(tmp_path, answer, passed):
-    modality = sit(tmp_path, [CASE], vision_model="eye")
+    modality = make_modality(tmp_path, [CASE], vision_model="eye")
     with ScriptedEndpoint(["scripted", "eye"], default=answer) as server:
         (row,) = rows_from(server, modality)
     assert "A fox" in server.requests[1].prompt
     assert (row.passed, row.adherence, modality.measures()) == (passed, passed, "quality")
-    assert sit(tmp_path, [CASE]).measures() == "valid_output"
+    assert make_modality(tmp_path, [CASE]).measures() == "valid_output"
 
 
 @pytest.mark.parametrize("suite", ["imagegen-basic", "imagegen-quality-rerun"])
 def test_noise_fails_every_shipped_case(tmp_path, suite):
     with ScriptedEndpoint(["scripted", "eye"]).script("No.", model="eye") as server:
         server.script(inline(encoded(Image.effect_noise((512, 512), 50))), route="images/generations")
-        rows = rows_from(server, sit(tmp_path, suite, vision_model="eye"))
+        rows = rows_from(server, make_modality(tmp_path, suite, vision_model="eye"))
     assert [[check.check for check in row.checks if not check.passed] for row in rows] == [["min_adherence"]] * 12
 
 
 def test_an_unreadable_answer_is_asked_for_in_other_words_and_never_guessed(tmp_path):
-    modality = sit(tmp_path, [CASE], vision_model="eye")
+    modality = make_modality(tmp_path, [CASE], vision_model="eye")
     with ScriptedEndpoint(["scripted", "eye"], default="Hard to say.") as server:
         with pytest.raises(Ungraded, match="eye twice gave no readable answer"):
             rows_from(server, modality)

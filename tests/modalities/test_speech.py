@@ -15,7 +15,7 @@ from fleet.results.config import Profile
 from fleet.suite import audio
 from fleet.wire.evidence import Ungraded
 from tests.support.endpoint import Say, ScriptedEndpoint
-from tests.support.grading import rows_from, sit
+from tests.support.grading import make_modality, rows_from
 
 RATE = 16000
 TONE = 0.3 * np.sin(np.arange(RATE) / 5)
@@ -109,7 +109,7 @@ def test_any_text_equals_itself():
 def test_each_format_is_sent_as_wav_and_errors_are_pooled(tmp_path, kind):
     (tmp_path / "a.bin").write_bytes(encoded(TONE, kind))
     cases = [{"audio": "a.bin", "reference": text} for text in ("we saw the red barn", "barn")]
-    modality = sit(tmp_path, cases)
+    modality = make_modality(tmp_path, cases)
     with ScriptedEndpoint(default="We saw the red barn.") as server:
         rows = rows_from(server, modality)
     assert server.requests[0].json["file"].startswith(b"RIFF")
@@ -126,7 +126,7 @@ def test_each_format_is_sent_as_wav_and_errors_are_pooled(tmp_path, kind):
 def test_broken_audio_is_refused_by_name(tmp_path, content):
     (tmp_path / "a.wav").write_bytes(content)
     with pytest.raises(InputError, match=r"a\.wav"):
-        sit(tmp_path, [{"audio": "a.wav", "reference": "x"}])
+        make_modality(tmp_path, [{"audio": "a.wav", "reference": "x"}])
 
 
 def test_chunks_are_cut_in_pauses_and_lose_no_sample():
@@ -160,7 +160,7 @@ def test_a_trailing_chunk_is_not_sound():
 
 def test_speech_is_crossed_with_voices_saved_and_transcribed(tmp_path):
     suite = {"voices": ["ann", "bob"], "stt_model": "ear", "cases": [{"id": "a", "prompt": "Good day", "max_wer": 0}]}
-    modality = sit(tmp_path, suite)
+    modality = make_modality(tmp_path, suite)
     with ScriptedEndpoint(["scripted", "ear"]) as server:
         rows = rows_from(server.script("Good hay", model="ear", times=1), modality)
     assert [(r.id, r.voice, r.wer, r.passed) for r in rows] == [("a/ann", "ann", 0.5, False), ("a/bob", "bob", 0, True)]
@@ -171,19 +171,21 @@ def test_speech_is_crossed_with_voices_saved_and_transcribed(tmp_path):
 @pytest.mark.parametrize("body", [encoded(TONE * 0), encoded(TONE * 0 + 0.5), b"RIFFoops", bytes(900)], ids=len)
 def test_silent_or_broken_speech_fails(tmp_path, body):
     with ScriptedEndpoint().script(Say(body=body)) as server:
-        assert not rows_from(server, sit(tmp_path, [{"prompt": "Hello", "voice": "ann"}]))[0].passed
+        assert not rows_from(server, make_modality(tmp_path, [{"prompt": "Hello", "voice": "ann"}]))[0].passed
 
 
 @pytest.mark.parametrize("case", [{"prompt": "Hello", "voice": "ann"}, {"audio": "a.wav", "reference": "Hello"}])
 def test_a_reply_of_another_kind_is_no_verdict(tmp_path, case):
     (tmp_path / "a.wav").write_bytes(encoded(TONE))
     with ScriptedEndpoint().script(Say(body={"status": "queued"})) as server, pytest.raises(Ungraded, match="queued"):
-        rows_from(server, sit(tmp_path, [case]))
+        rows_from(server, make_modality(tmp_path, [case]))
 
 
 def test_a_format_that_cannot_be_read_is_refused_and_not_scored(tmp_path):
     with pytest.raises(InputError, match="response_format"):
-        sit(tmp_path, [{"prompt": "Hello", "voice": "ann"}], Profile(model="m", params={"response_format": "pcm"}))
+        make_modality(
+            tmp_path, [{"prompt": "Hello", "voice": "ann"}], Profile(model="m", params={"response_format": "pcm"})
+        )
 
 
 def tone(seconds):
@@ -192,7 +194,7 @@ def tone(seconds):
 
 def failed_checks(tmp_path, suite, samples, speed=None, heard=None):
     profile = Profile(model="scripted", params={"speed": speed} if speed else {})
-    modality = sit(tmp_path, suite, profile, stt_model=heard and "ear")
+    modality = make_modality(tmp_path, suite, profile, stt_model=heard and "ear")
     with ScriptedEndpoint(["scripted", "ear"]).script(heard or "", model="ear") as server:
         rows = rows_from(server.script(Say(body=encoded(samples)), route="audio/speech"), modality)
     assert modality.measures() == ("quality" if heard else "valid_output")
@@ -202,7 +204,7 @@ def failed_checks(tmp_path, suite, samples, speed=None, heard=None):
 @pytest.mark.parametrize("body", [b"", encoded(TONE[:0])], ids=len)
 def test_empty_speech_is_an_outage(tmp_path, body):
     with ScriptedEndpoint().script(Say(body=body)) as server, pytest.raises(Ungraded, match="no audio"):
-        rows_from(server, sit(tmp_path, [{"prompt": "Hello", "voice": "ann"}]))
+        rows_from(server, make_modality(tmp_path, [{"prompt": "Hello", "voice": "ann"}]))
 
 
 @pytest.mark.parametrize("samples", [tone(0.2), np.concatenate([tone(0.2), np.zeros(2 * RATE)])], ids=len)
@@ -235,11 +237,11 @@ def test_speech_must_be_plausibly_long(tmp_path, text, seconds, speed, plausible
 
 def test_a_case_may_set_the_speed(tmp_path):
     suite = [{"prompt": "All systems are running normally.", "voice": "ann", "speed": 4}]
-    modality = sit(tmp_path, suite)
+    modality = make_modality(tmp_path, suite)
     assert modality.requests(modality.suite.cases[0])[0].json["speed"] == 4
     assert failed_checks(tmp_path, suite, tone(0.45)) == [[]]
     with pytest.raises(InputError, match="above 0"):
-        sit(tmp_path, suite, Profile(model="m", params={"speed": 0}))
+        make_modality(tmp_path, suite, Profile(model="m", params={"speed": 0}))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ def write_suite(folder, document, name="suite.json"):
     return path
 
 
-def sit(folder, document, profile=None, **settings):
+def make_modality(folder, document, profile=None, **settings):
     """The modality for a suite, which is a path, a shipped name or a document."""
     suite = load_suite(document if isinstance(document, str | Path) else write_suite(folder, document))
     return modality_for(suite)(suite, profile or Profile(model="scripted"), Settings(**settings), Path(folder))
@@ -58,7 +58,7 @@ class Given:
 
 
 def grade_reply(folder, case, reply, answer=None):
-    modality = sit(folder, [{"id": "a", "prompt": "Well?", **case}])
+    modality = make_modality(folder, [{"id": "a", "prompt": "Well?", **case}])
     evidence = Given(reply if isinstance(reply, Reply) else chat_reply(reply), answer=answer)
     return modality.grade(modality.suite.cases[0], evidence)
 

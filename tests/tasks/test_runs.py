@@ -14,14 +14,14 @@ from fleet.validate.tasks import validate_tasks
 from tests.support.tasks import write_task
 
 
-def test_the_proof_names_each_unsound_task(tmp_path):
-    write_task(tmp_path / "tasks/sound")
+def test_validation_names_each_task_that_measures_nothing(tmp_path):
+    write_task(tmp_path / "tasks/valid")
     write_task(tmp_path / "tasks/lax", test="true")
     write_task(tmp_path / "tasks/unsolved", solve="true")
-    proofs = {proof.task: proof for proof in validate_tasks(tmp_path / "tasks")}
-    assert (proofs["sound"].oracle, proofs["sound"].nop, proofs["sound"].problem) == (1, 0, None)
-    assert proofs["lax"].problem == "doing nothing scores 1, not 0"
-    assert proofs["unsolved"].problem.startswith("the oracle scores 0, not 1")
+    checked = {one.task: one for one in validate_tasks(tmp_path / "tasks")}
+    assert (checked["valid"].oracle, checked["valid"].nop, checked["valid"].problem) == (1, 0, None)
+    assert checked["lax"].problem == "doing nothing scores 1, not 0"
+    assert checked["unsolved"].problem.startswith("the oracle scores 0, not 1")
 
 
 def test_a_run_has_a_row_for_each_trial_and_its_job_reads_back(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.endpoint import styles
-from tests.support.grading import Given, chat_reply, sit
+from tests.support.grading import Given, chat_reply, make_modality
 from tools.make_suites import BUILDERS
 
 SUITES = ["basic-reasoning", "tool-calling", *(name for name in BUILDERS if name.startswith("vision"))]
@@ -11,7 +11,7 @@ SUITES = ["basic-reasoning", "tool-calling", *(name for name in BUILDERS if name
 
 @pytest.fixture(scope="module", params=SUITES)
 def modality(request, tmp_path_factory):
-    return sit(tmp_path_factory.mktemp("suite"), request.param)
+    return make_modality(tmp_path_factory.mktemp("suite"), request.param)
 
 
 def passes(modality, case, say):

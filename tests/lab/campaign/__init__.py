@@ -1,1 +1,1 @@
-"""A seeded fault campaign: break real runs at random moments, mend, resume, and check that nothing was lost or left."""
+"""A seeded fault campaign: break real runs at random moments, repair, resume, and check that nothing is lost."""

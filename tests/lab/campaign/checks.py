@@ -69,7 +69,7 @@ def interruption(command, result):
 
 
 def answered(stage):
-    """(agent, case) for each sound answer that a journal holds, whether here, on a host or in a sandbox."""
+    """(agent, case) for each valid answer that a journal holds, whether here, on a host or in a sandbox."""
     journals = [*stage.out.glob("*/*/*/hosts/*/journal.jsonl")]
     vmids = (*stage.kind.vmids, *(SANDBOXES if stage.kind.suite else ()))  # A trial there is still in flight.
     journals += [path for vmid in vmids for work in work_folders(vmid) for path in work.glob("*.journal")]
@@ -77,12 +77,12 @@ def answered(stage):
     for line in (line for path in journals for line in path.read_bytes().split(b"\n")[:-1]):
         reply = json.loads(line)
         agent, *rest = reply["key"].split("|")
-        if len(rest) == 3 and rest[1] == "0" and CASE.fullmatch(rest[2]) and _is_sound(reply):
+        if len(rest) == 3 and rest[1] == "0" and CASE.fullmatch(rest[2]) and _is_valid(reply):
             found.add((agent, rest[2]))
     return found
 
 
-def _is_sound(reply):
+def _is_valid(reply):
     """A saved body is found to be garbage only by grading. A trial that met an outage has no reward."""
     if reply.get("fault") or reply.get("headers", {}).get("content-type") == "text/html":
         return False

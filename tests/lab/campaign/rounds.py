@@ -1,4 +1,4 @@
-"""One round: run, break, mend, resume, check."""
+"""One round: run, break, repair, resume, check."""
 
 import random
 import time
@@ -80,14 +80,14 @@ class _Round:
             problems += [f"the next run exited {other.code}"] if other.code else []
             problems += [f"after the next run, {problem}" for problem in before.leftovers()]
         if (last := self.attempt(())).code:
-            problems.append(f"after mending, fleet {last.arguments[0]} exited {last.code}")
+            problems.append(f"after the repair, fleet {last.arguments[0]} exited {last.code}")
         problems += checks.same_rows(checks.result_of(stage.run_folder), self.undisturbed.verdicts)
         problems += [f"fleet verify: {problem}" for problem in verify(stage.run_folder)] if stage.run_folder else []
         problems += before.leftovers()
         return self.outcome
 
     def attempt(self, strikes):
-        """Resume the run, or start it if there is none yet. Afterwards all is mended."""
+        """Resume the run, or start it if there is none yet. Afterwards all is repaired."""
         stage, outcome = self.stage, self.outcome
         had, since, folder = checks.answered(stage), len(stage.server.requests), stage.run_folder
         command = stage.start("resume", folder) if folder else stage.bench()
@@ -105,7 +105,7 @@ class _Round:
                 outcome.problems += checks.interruption(command, result)
             if (waited := checks.seconds_to_hint(command)) is not None:
                 outcome.hint_s.append(round(waited, 2))
-        stage.mend()
+        stage.repair()
         return command
 
     def strike(self, strike, command, since, had):

@@ -105,10 +105,10 @@ class Stage:
         (self.disk / ".full").write_text("A size of zero would mean no limit.")
         sh("mount", "-o", f"remount,size={shutil.disk_usage(self.disk).used}", self.disk)
 
-    def mend(self):
+    def repair(self):
         self.trouble.clear()
         sh("mount", "-o", f"remount,size={DISK_SIZE}", self.disk)
-        self.lab.mend()
+        self.lab.repair()
 
 
 def container_disk(vmid):
