@@ -1,6 +1,6 @@
 """Install what the tests need from the machine. Standard library only: it runs before the project is installed.
 
-Usage: python3 -m tests.lab.provision [venv | lab | tools | python38]
+Usage: python3 -m tests.lab.provision [venv | lab | tools | python38 | oldest | newest]
 """
 
 import ctypes.util
@@ -12,6 +12,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,8 +33,10 @@ LAB_PROGRAMS = {
     "sshd": "openssh-server",
     "tcsh": "tcsh",
 }
-VENV = Path(__file__).parents[2] / ".venv"
-PYTHON38 = VENV / "python3.8"
+PROJECT = Path(__file__).parents[2]
+VENV = PROJECT / ".venv"
+OLDEST_PYTHON, NEWEST_PYTHON = "3.11", "3.13"  # The second is the first that the newest ansible-core runs on.
+TEST_PACKAGES = ("pytest>=8", "pytest-timeout", "hypothesis", "psutil")
 
 
 def say(message):
@@ -207,24 +210,48 @@ def venv():
     run(sys.executable, "-m", "venv", VENV)
 
 
-def find_python38():
+def find_python(version):
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for python in (*pyenv.glob("versions/3.8.*/bin/python"), shutil.which("python3.8")):
+    own = sys.executable if platform.python_version().startswith(f"{version}.") else None
+    for python in (own, *pyenv.glob(f"versions/{version}.*/bin/python"), shutil.which(f"python{version}")):
         if python and subprocess.run([python, "-c", "import ensurepip"], capture_output=True).returncode == 0:
             return python
     return None
 
 
+def environment(name, version, *packages):
+    """Make `.venv/NAME` with that Python and those packages, unless it has them. Its `installed` file lists them."""
+    prefix, wanted = VENV / name, "\n".join((version, *packages))
+    if (prefix / "installed").exists() and (prefix / "installed").read_text() == wanted:
+        return
+    shutil.rmtree(prefix, ignore_errors=True)
+    if python := find_python(version):
+        run(python, "-m", "venv", prefix)
+    elif not conda_install(prefix, f"python={version}"):
+        return
+    say(f"installing packages into {prefix}")
+    run(prefix / "bin/python", "-m", "pip", "install", "--no-compile", *packages)
+    (prefix / "installed").write_text(wanted)
+
+
+def dependencies():
+    return tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+
+
 def python38():
-    """An environment with Python 3.8 and pytest, for the runner's tests."""
-    if (PYTHON38 / "bin/pytest").exists():
-        return
-    if python := find_python38():
-        run(python, "-m", "venv", PYTHON38)
-    elif not conda_install(PYTHON38, "python=3.8"):
-        return
-    run(PYTHON38 / "bin/python", "-m", "pip", "install", "pytest>=8", "pytest-timeout")
+    """For the runner's tests."""
+    environment("python3.8", "3.8", "pytest>=8", "pytest-timeout")
+
+
+def oldest():
+    """Every dependency at its lower bound."""
+    pinned = [re.sub(r">=([^,]+).*", r"==\1", requirement) for requirement in dependencies()]
+    environment("oldest", OLDEST_PYTHON, *pinned, *TEST_PACKAGES, f"--editable={PROJECT}")
+
+
+def newest():
+    environment("newest", NEWEST_PYTHON, *dependencies(), *TEST_PACKAGES, f"--editable={PROJECT}")
 
 
 if __name__ == "__main__":
-    {"venv": venv, "lab": lab, "tools": tools, "python38": python38}[sys.argv[1]]()
+    {job.__name__: job for job in (venv, lab, tools, python38, oldest, newest)}[sys.argv[1]]()
