@@ -5,7 +5,7 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict
 from pathlib import Path
@@ -93,6 +93,7 @@ class Ansible:
         parsed = self._parsed.result()
         if "failure" in parsed:
             raise InputError(f"The inventory {', '.join(self._sources)} cannot be used: {parsed['failure']}")
+        _take_proxmox_vmids(parsed["hosts"].values())
         hosts = {name: InventoryHost(name, tuple(h["groups"]), _variables(h)) for name, h in parsed["hosts"].items()}
         group_vars = {group: _variables(shown) for group, shown in parsed["group_vars"].items()}
         return Inventory(hosts, tuple(parsed["matched"]), group_vars)
@@ -255,11 +256,20 @@ class Ansible:
             self._parsed.set_exception(OutageError(f"Ansible did not start. {said}"))
 
 
+def _take_proxmox_vmids(hosts: Collection[dict[str, Any]]) -> None:
+    """The community.proxmox inventory names the VMID `proxmox_vmid`.
+
+    It lists every guest, so its entry is passed over where the user has written another with the same `vmid`.
+    """
+    written = {str(host["vars"]["vmid"]) for host in hosts if "vmid" in host["vars"]}
+    for host in hosts:
+        vmid = host["vars"].get("proxmox_vmid")
+        if vmid is not None and (str(vmid) not in written or {"agents", "sandboxes"} & set(host["groups"])):
+            host["vars"].setdefault("vmid", vmid)
+
+
 def _variables(shown: dict[str, Any]) -> dict[str, Any]:
-    variables: dict[str, Any] = dict(shown["vars"])
-    if "vmid" not in variables and "proxmox_vmid" in variables:  # As the community.proxmox inventory names it.
-        variables["vmid"] = variables["proxmox_vmid"]
-    variables.pop("proxmox_vmid", None)
+    variables = {name: value for name, value in shown["vars"].items() if name != "proxmox_vmid"}
     for name, cause in shown["unreadable"].items():
         variables[name] = Unreadable(
             f"{name} cannot be rendered: {cause.rstrip('.')}. If its braces are meant as text, write !unsafe before "

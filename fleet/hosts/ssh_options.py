@@ -45,7 +45,7 @@ def for_relay(option: GetOption, first: Sequence[str]) -> dict[str, str]:
         return _arguments(option, first, settings, _keep_alives(_PROXIED_SILENCE_S))
     os.environ["SHELL"] = "/bin/sh"  # ssh starts the program through it, and a service account's may be nologin.
     program = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("tcp_connect.py"))]).replace("%", "%%")
-    connect_s = settings["connecttimeout"].replace("none", str(option("timeout")))
+    connect_s = settings["connecttimeout"].replace("none", "0")
     proxy = [f"ProxyCommand={program} '%h' %p {connect_s} {NETWORK_SILENCE_S}", "ProxyUseFdpass=yes"]
     return _arguments(option, first, settings, [*_keep_alives(LOGIN_S), *proxy])
 
@@ -72,7 +72,9 @@ def _as_arguments(options: Sequence[str]) -> str:
 
 def _settings(option: GetOption) -> dict[str, str]:
     """What ssh would use for this host. Empty if ssh cannot say: the first command will then tell what is wrong."""
-    arguments = shlex.split(" ".join(option(name) or "" for name in ("ssh_args", "ssh_common_args", "ssh_extra_args")))
+    timeout = f"-o ConnectTimeout={option('timeout')}"
+    in_ansibles_order = (option("ssh_args"), timeout, option("ssh_common_args"), option("ssh_extra_args"))
+    arguments = shlex.split(" ".join(filter(None, in_ansibles_order)))
     for flag, name in (("-l", "remote_user"), ("-p", "port")):  # A Match block may depend on them.
         if value := option(name):
             arguments += [flag, str(value)]

@@ -21,12 +21,10 @@ def connect(host: str, port: int, seconds: float) -> _socket.socket:
         addresses = _socket.getaddrinfo(host.encode(), port, 0, _socket.SOCK_STREAM)
     except OSError as error:
         raise fail(f"Could not resolve hostname {host}: {error.strerror}") from None
-    # ssh's own limit runs meanwhile, and its message would not name the address.
-    each_s = seconds * 0.9 / len(addresses) or None
     for family, kind, protocol, _, address in addresses:
         try:
             connection = _socket.socket(family, kind, protocol)
-            connection.settimeout(each_s)
+            connection.settimeout(seconds or None)
             connection.connect(address)
         except OSError as error:
             cause = error.strerror or "Connection timed out"

@@ -34,19 +34,21 @@ def is_template(text: str, variables: Collection[str], known: Collection[str]) -
             raise InputError("it uses a variable or a lookup, but is not a valid template") from None
         return False
     assigned = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"}
+    shown = [part for output in tree.find_all(nodes.Output) for part in output.nodes]
+    alone = {part.name for part in shown if isinstance(part, nodes.Name)} - assigned
+    # Standing alone, `{{ query }}` would become the lookup function, and `{{ groups }}` the whole inventory.
+    undefined = {name for name in alone if name not in variables or name == "groups"}
     names = {name.name for name in tree.find_all(nodes.Name)} - assigned
-    if not ("raw_begin" in tokens or any(name in variables for name in names) or _uses_ansible(tree)):
+    if not ("raw_begin" in tokens or any(name in variables for name in names - undefined) or _uses_ansible(tree)):
         for name in sorted(names):
             if meant := difflib.get_close_matches(name, known, 1, 0.87):
                 raise InputError(f"{name} is undefined for this host, but the inventory has {meant[0]}")
         return False
-    shown = [part for output in tree.find_all(nodes.Output) for part in output.nodes]
     computed = [part for part in shown if not isinstance(part, nodes.TemplateData | nodes.Name)]
     if "comment_begin" in tokens or any(not part.find(nodes.Name) for part in computed):
         raise InputError("it is a template, and also has braces that name no variable, which rendering would change")
-    for part in shown:  # Ansible would render `{{ query }}` as the function of that name.
-        if isinstance(part, nodes.Name) and part.name in names and part.name not in variables:
-            raise InputError(f"{part.name} is undefined")
+    if undefined:
+        raise InputError(f"{min(undefined)} is undefined")
     if withheld := [constant.value for constant in tree.find_all(nodes.Const) if constant.value in WITHHELD]:
         raise InputError(f"it looks up {withheld[0]}, which Ansible is not given because results would store it")
     return True

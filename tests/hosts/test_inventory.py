@@ -46,6 +46,8 @@ class InventoryModule(BaseInventoryPlugin):
     def parse(self, inventory, loader, path, cache=True):
         inventory.add_host("found", inventory.add_group("agents"))
         inventory.set_variable("found", "proxmox_vmid", 201)
+        inventory.add_host("listed-twice")
+        inventory.set_variable("listed-twice", "proxmox_vmid", 200)
 """
 
 
@@ -64,6 +66,7 @@ def test_ansible_cfg_gives_the_inventories_their_plug_ins_and_the_precedence():
         "a": {"vmid": 200, "fleet_model": "small", "fleet_endpoint": "all"},
         "b": {"vmid": 200, "fleet_model": "large", "fleet_endpoint": "all"},
         "found": {"vmid": 201, "fleet_endpoint": "all"},
+        "listed-twice": {"fleet_endpoint": "all"},
     }
     assert default_inventory(default_inventory(None)) == default_inventory(None)
 
@@ -74,7 +77,7 @@ def test_inventory_hosts_yml_comes_before_ansible_cfg_and_only_group_vars_beside
         "inventory/group_vars/all.yml": "fleet_endpoint: beside",
         "inventory/group_vars/agents.yml": "fleet_endpoint: group",
         "group_vars/all.yml": "fleet_system_prompt: of a playbook here",
-        "ansible.cfg": "[defaults]\ninventory = ansible.cfg\n",
+        "ansible.cfg": "[defaults]\ninventory = ansible.cfg\nrun_vars_plugins = start\n",
     }
     assert read(files).hosts["a"].vars == {"fleet_model": "group", "fleet_endpoint": "group"}
 
@@ -85,7 +88,7 @@ def test_templates_are_rendered_and_other_braces_are_never_run_or_changed():
         "variable": "I am {{ inventory_hostname }}, {{ tone | upper }}.",
         "raw": "Be {{ tone }} {% raw %}{{ tone }}{% endraw %}",
         "unsafe": "!unsafe \"{{ lookup('pipe', 'touch ran') }}\"",
-        "stray": "'Fill {{ name }} and {{ query }} as {{\"a\": 1}} {# b #}'",
+        "stray": "'Fill {{ groups }} and {{ query }} as {{\"a\": 1}} {# b #}'",
         "mixed": "'Be {{ tone }} {# b #}'",
         "typo": "Be {{ tones }}",
         "broken": "Be {{ tone",
@@ -105,7 +108,7 @@ def test_templates_are_rendered_and_other_braces_are_never_run_or_changed():
         "variable": "I am variable, TERSE.",
         "raw": "Be terse {{ tone }}",
         "unsafe": "{{ lookup('pipe', 'touch ran') }}",
-        "stray": 'Fill {{ name }} and {{ query }} as {{"a": 1}} {# b #}',
+        "stray": 'Fill {{ groups }} and {{ query }} as {{"a": 1}} {# b #}',
     }
     assert profiles["file"].params == {"temperature": 0.5}
     assert not Path("ran").exists()
@@ -242,3 +245,11 @@ def test_a_name_that_is_nearly_one_of_fleet_s_is_refused(name):
     with pytest.raises(InputError, match="lower case") as raised:
         check_names({name, "vmids", "other"})
     assert "hidden" not in str(raised.value)
+
+
+@pytest.mark.parametrize("line", ["a ansible_password='hidden", "a x=1 hidden", "[all:vars]\nhidden"])
+def test_a_broken_ini_line_is_not_quoted_in_the_error_or_the_log(line, caplog):
+    caplog.set_level("INFO")
+    with pytest.raises(InputError, match=r"hosts\.ini") as raised:
+        read({"hosts.ini": line}, Path("hosts.ini"))
+    assert "hosts.ini" in caplog.text and "hidden" not in str(raised.value) + caplog.text

@@ -91,14 +91,15 @@ class InventoryModule(BaseInventoryPlugin):  # type: ignore[misc]
         self._hostvars = HostVars(self._hosts, self._variables, self.loader)
 
     def _variables_of(self, host: Any) -> dict[str, Any]:
-        return {**self._variables.get_vars(host=host), "hostvars": self._hostvars}
+        return {**self._variables.get_vars(host=host, stage="all"), "hostvars": self._hostvars}
 
     def _describe(self, pattern: str | None) -> dict[str, Any]:
         self._load_managers()
         listed = {name: self._variables_of(host) for name, host in self.inventory.hosts.items()}
         unlisted = {group: self._variables_of_new_member(group) for group in _GROUPS}
         everyone = [*listed.values(), *unlisted.values()]
-        self._known_names = {"inventory_hostname", *(str(name) for variables in everyone for name in variables)}
+        names = {str(name) for variables in everyone for name in variables}
+        self._known_names = (names | {"inventory_hostname"}) - {"groups", "group_names"}  # Prompts use such words.
         self._check_files(everyone)
         check_names(self._known_names)
         matched = self._hosts.get_hosts(pattern) if pattern else []
