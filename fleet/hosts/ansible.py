@@ -64,7 +64,9 @@ class Ansible:
         self._connections: dict[str, AnsibleConnection] = {}
         self._inventory_plugin: socket.socket | None = None
         self._parsed: Future[dict[str, Any]] = Future()
+        self._version = "unknown"
         self._output: list[str] = []
+        self._logged: set[str] = set()
         self._launched = threading.Event()
         self._cancelled = False
 
@@ -75,21 +77,22 @@ class Ansible:
             self._listener.bind(str(self._folder / "socket"))
             self._listener.listen(MOST_HOSTS)
             threading.Thread(target=self._accept_plugins, daemon=True).start()
-            self._playbook = threading.Thread(target=self._play, daemon=True)
-            self._playbook.start()
-            stack.callback(self._end)
+            self._relay = threading.Thread(target=self._run_relay, daemon=True)
+            self._relay.start()
+            stack.callback(self._close)
             self._launched.wait()
             self._held = stack.pop_all()
         return self
 
     @property
     def scratch(self) -> Path:
-        """A private folder that goes when the session does."""
+        """A private folder that is removed on exit."""
         folder = self._folder / "scratch"
         folder.mkdir(exist_ok=True)
         return folder
 
     def inventory(self) -> Inventory:
+        """Waits for Ansible to parse it. Raises `InputError` if it cannot be used."""
         parsed = self._parsed.result()
         if "failure" in parsed:
             raise InputError(f"The inventory {', '.join(self._sources)} cannot be used: {parsed['failure']}")
@@ -104,22 +107,29 @@ class Ansible:
         if len(targets) > MOST_HOSTS:
             raise InputError(f"{len(targets)} hosts are more than the {MOST_HOSTS} that one run can hold.")
         self._connections = {target.name: AnsibleConnection(target) for target in targets}
+        # A run's log is opened after Ansible has started, so what was learned then is written now.
+        _log.info(
+            "ansible-core %s; configuration %s; inventory %s",
+            self._version,
+            ansible_config.config_file(),
+            self._sources,
+        )
+        _log.info("Connecting to %s", {target["name"]: target["vars"] for target in described})
+        self._log_messages("\n".join(self._output))
         assert self._inventory_plugin
         with contextlib.suppress(OSError):
             send(self._inventory_plugin, {"targets": described})
-        if not self._playbook.is_alive():
+        if not self._relay.is_alive():
             self._report_end()
         return dict(self._connections)
 
-    def run_playbook(
-        self, path: Path, targets: Sequence[Target], stop: threading.Event | None = None
-    ) -> dict[str, str]:
+    def run_playbook(self, path: Path, targets: Sequence[Target]) -> dict[str, str]:
         """Run a user's playbook on the targets alone, and return the hosts on which it did not finish, with the cause.
 
-        It is a process of its own, so it can come before `connect` or after `dismiss`. It is ended by `stop`, which
-        raises `Interrupted`, or by any exception. Raises `InputError` if it cannot be parsed or matches no target.
+        It is a process of its own, so it can come before `connect` or after `dismiss`. Ctrl-C ends it.
+        Raises `InputError` if it cannot be parsed or matches no target.
         """
-        return playbook_run.run(self._playbook_job(path, targets), stop or threading.Event())
+        return playbook_run.run(self._playbook_job(path, targets))
 
     def check_playbook(self, path: Path, targets: Sequence[Target]) -> None:
         """Raise the `InputError` that `run_playbook` would, without touching a host."""
@@ -148,7 +158,7 @@ class Ansible:
         return described
 
     def dismiss(self) -> None:
-        """Let Ansible wind down, while the controller does what needs no host."""
+        """Tell Ansible to end, without waiting for it. No command can be run after this."""
         self._cancelled = not self._connections or not all(connection.idle for connection in self._connections.values())
         for connection in self._connections.values():
             connection.dismiss()
@@ -157,9 +167,9 @@ class Ansible:
         with self._held:
             self.dismiss()
             if not self._cancelled:
-                self._playbook.join(10)
+                self._relay.join(10)
 
-    def _end(self) -> None:
+    def _close(self) -> None:
         for connection in self._connections.values():
             connection.hang_up()
         with contextlib.suppress(OSError):
@@ -167,7 +177,7 @@ class Ansible:
         if self._inventory_plugin:
             self._inventory_plugin.close()
         self._cancelled = True
-        self._playbook.join(2)
+        self._relay.join(2)
 
     def _accept_plugins(self) -> None:
         while True:
@@ -181,20 +191,20 @@ class Ansible:
                     self._connections[hello["name"]].attach(plugin)
                 else:
                     self._inventory_plugin = plugin
-                    _log.info("ansible-core %s reads %s", hello["version"], ", ".join(self._sources) or "no inventory")
+                    self._version = hello["version"]
                     send(plugin, {"sources": self._sources, "pattern": self._pattern})
                     self._parsed.set_result(receive(plugin)[0])
 
-    def _play(self) -> None:
+    def _run_relay(self) -> None:
         try:
-            self._runner().run()
+            self._ansible_runner().run()
         except Exception as error:
             self._output.append(f"[ERROR]: {error!r}")
         finally:
             self._launched.set()
             self._report_end()
 
-    def _runner(self) -> Any:
+    def _ansible_runner(self) -> Any:
         from ansible_runner.interface import init_runner
 
         environment = ansible_config.environment(self._folder, self._sources) | {
@@ -240,11 +250,19 @@ class Ansible:
             self._connections[data["host"]].fail(f"Ansible cannot use it: {data['res'].get('msg')}")
         elif len(self._output) < 500:
             self._output.append(event.get("stdout", ""))
-            for message in ansible_config.messages(self._output[-1]):
-                _log.info("Ansible says: %s", message)
+            if self._connections:
+                self._log_messages(self._output[-1])
         return False  # Nothing is written to disk.
 
+    def _log_messages(self, output: str) -> None:
+        for message in ansible_config.messages(output):
+            if message not in self._logged:
+                self._logged.add(message)
+                _log.info("Ansible says: %s", message)
+
     def _report_end(self) -> None:
+        """Ansible has exited, so whoever still waits for the inventory or for a worker is told why."""
+        self._log_messages("\n".join(self._output))
         said = ansible_config.failure_in("\n".join(self._output))
         for connection in self._connections.values():
             connection.fail(f"Ansible ended early. {said}")

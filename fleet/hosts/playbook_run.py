@@ -6,14 +6,13 @@ import os
 import re
 import signal
 import subprocess
-import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fleet.errors import InputError, Interrupted
+from fleet.errors import InputError
 from fleet.files import shipped
 from fleet.hosts import ansible_config
 from fleet.hosts.ansible_connection import connection_failure
@@ -48,17 +47,17 @@ class PlaybookJob:
 
 def check(job: PlaybookJob) -> None:
     """Raises `InputError` if the playbook cannot be parsed, or matches none of the targets."""
-    code, output = _ansible_playbook(job, threading.Event(), "--list-hosts")
+    code, output = _ansible_playbook(job, "--list-hosts")
     if code:
         raise _unusable(job, output)
     if not any(map(int, re.findall(r"^ +hosts \((\d+)\):", output, re.MULTILINE)[:-1])):
         raise _unmatched(job)
 
 
-def run(job: PlaybookJob, stop: threading.Event) -> dict[str, str]:
+def run(job: PlaybookJob) -> dict[str, str]:
     """The targets on which the playbook did not finish, each with the cause."""
     _log.info("Running the playbook %s on %s", job.path, ", ".join(target["name"] for target in job.targets))
-    _, output = _ansible_playbook(job, stop)
+    _, output = _ansible_playbook(job)
     events = [json.loads(line) for line in re.findall(rf"^{EVENT_PREFIX}(\{{.*\}})$", output, re.MULTILINE)]
     if not events:
         raise _unusable(job, output)
@@ -101,7 +100,7 @@ def _unmatched(job: PlaybookJob) -> InputError:
     return InputError(f"No play in {job.path} matches the chosen hosts ({chosen}). Write `hosts: all` for all of them.")
 
 
-def _ansible_playbook(job: PlaybookJob, stop: threading.Event, *options: str) -> tuple[int, str]:
+def _ansible_playbook(job: PlaybookJob, *options: str) -> tuple[int, str]:
     """Its exit code and output. ansible-runner is not used here, since it writes every task's result to disk."""
     if not job.targets:
         raise _unmatched(job)
@@ -118,7 +117,7 @@ def _ansible_playbook(job: PlaybookJob, stop: threading.Event, *options: str) ->
         }
         inventories = [f"--inventory={source}" for source in (*job.sources, TARGETS_SOURCE)]
         arguments = [*inventories, "--limit=fleet_targets", *options, str(_write_wrapper(folder, job.path))]
-        code, output = _wait_for([*ansible_config.launcher(), "ansible-playbook", *arguments], environment, stop)
+        code, output = _wait_for([*ansible_config.launcher(), "ansible-playbook", *arguments], environment)
     for message in dict.fromkeys(ansible_config.messages(output)):
         _log.info("Ansible says: %s", message)
     return code, output
@@ -136,7 +135,7 @@ def _write_wrapper(folder: Path, playbook: Path) -> Path:
     return wrapper
 
 
-def _wait_for(command: list[str], environment: dict[str, str], stop: threading.Event) -> tuple[int, str]:
+def _wait_for(command: list[str], environment: dict[str, str]) -> tuple[int, str]:
     # In a session of its own it has no terminal to prompt on.
     with subprocess.Popen(
         command,
@@ -147,14 +146,11 @@ def _wait_for(command: list[str], environment: dict[str, str], stop: threading.E
         start_new_session=True,
     ) as process:
         try:
-            while not stop.is_set():
-                with suppress(subprocess.TimeoutExpired):
-                    output, _ = process.communicate(timeout=0.1)
-                    return process.returncode, output.decode(errors="replace")
-            raise Interrupted("The playbook was stopped before it finished.")
+            output, _ = process.communicate()
         except BaseException:
             process.send_signal(signal.SIGTERM)  # Ansible passes it on to its workers.
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)
             process.kill()
             raise
+    return process.returncode, output.decode(errors="replace")

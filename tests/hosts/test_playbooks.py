@@ -1,5 +1,6 @@
 import hashlib
 import os
+import signal
 import threading
 import time
 from pathlib import Path
@@ -8,7 +9,7 @@ import psutil
 import pytest
 import yaml
 
-from fleet.errors import InputError, Interrupted
+from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible
 from fleet.hosts.inventory import Target
 from fleet.hosts.playbooks import describe
@@ -79,8 +80,10 @@ def test_a_playbook_that_cannot_run_is_refused(ansible, tmp_path, call):
         getattr(ansible, call)(tmp_path / "elsewhere.yml", [Target("a")])
 
 
-def test_a_stopped_playbook_leaves_nothing_running(ansible, tmp_path):
-    mark, stop = tmp_path / "pid", threading.Event()
+def test_an_interrupted_playbook_leaves_nothing_running(ansible, tmp_path, request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
+    mark = tmp_path / "pid"
     write(tmp_path, {"p.yml": [play({"raw": f"echo $$ > {mark}.new; mv {mark}.new {mark}; sleep 60"})]})
     ansible.check_playbook(tmp_path / "p.yml", [Target("a")])
     assert not mark.exists()
@@ -88,11 +91,11 @@ def test_a_stopped_playbook_leaves_nothing_running(ansible, tmp_path):
     def stop_once_started():
         while not mark.exists():
             time.sleep(0.05)
-        stop.set()
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     threading.Thread(target=stop_once_started, daemon=True).start()
-    with pytest.raises(Interrupted):
-        ansible.run_playbook(tmp_path / "p.yml", [Target("a")], stop)
+    with pytest.raises(KeyboardInterrupt):
+        ansible.run_playbook(tmp_path / "p.yml", [Target("a")])
     pid = int(mark.read_text())
     assert not psutil.wait_procs([one for one in psutil.process_iter() if one.pid == pid], timeout=10)[1]
 

@@ -111,6 +111,6 @@ def test_a_slow_login_is_waited_for_and_a_cut_network_is_not(lab, new_container,
         cut_at = time.monotonic()
         with pytest.raises(HostLost, match="unreachable"):
             connections["cut"].run("true", timeout=60)
-        assert time.monotonic() - cut_at < 30
+        assert time.monotonic() - cut_at < 40  # 20 s of silence, then 10 s in which ssh tries a new connection.
         assert [login.result().stdout for login in logins] == [b"nobody\n", b"root\n"]
         assert time.monotonic() - started > 25
