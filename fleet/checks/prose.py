@@ -21,9 +21,13 @@ _SIGN_OFF = re.compile(
       | (?:do[ ]not|don't)[ ]hesitate | (?:happy|glad)[ ]to[ ](?:help|assist|explain) | would[ ]you[ ]like
       | (?:is[ ]there[ ])?anything[ ]else[ ](?:i|you)\b | thank(?:s|[ ]you)[ ]for[ ](?:asking|your[ ]question)
       | (?:i'm|i[ ]am)[ ]\d+%[ ](?:sure|certain|confident) | confidence:[ ]\d+%
+      | (?:i'm|i[ ]am)[ ](?:here|available)\b
       | have[ ]a[ ](?:good|great|nice)[ ]day | (?:good[ ]luck|cheers)(?=!)
     )[^\n.!?:\x03]*+[.!?]*+""",
     re.VERBOSE | re.IGNORECASE,
+)
+_SIGNATURE = re.compile(
+    r"\n(?:thanks|thank you|cheers|sincerely|best|(?:\w+ )?regards),[ ]*+\n[^\n\x01\x03]{1,40}\s*+\Z", re.IGNORECASE
 )
 
 _QUESTION = re.compile(r"(?!\s*or\b)[^\x03]*\?", re.IGNORECASE)
@@ -32,7 +36,7 @@ _FILLER = (
     r"(?:[ \"'($]|\b(?:an?|the|be|is|it's|it|[a-z]+ of|in|to|equal|option|really|actually|exactly|also|answer)\b)*+"
 )
 _DENIAL_BEFORE = re.compile(
-    rf"(?:\b(?:not|cannot|never|neither|nor|than|unlike|(?:al)?though|whereas|instead of|rules? out)\b|\bno |"
+    rf"(?:\b(?:not|cannot|never|neither|nor|(?<!none other )than|unlike|(?:al)?though|whereas|instead of|rules? out)\b|\bno |"
     rf"n't\b(?: think| believe)?){_FILLER}\Z",
     re.IGNORECASE,
 )
@@ -41,7 +45,7 @@ _DENIAL_AFTER = re.compile(
 )
 _DOUBT = r"(?:maybe|perhaps|possibly)"
 _HEDGE_BEFORE = re.compile(
-    rf"\b(?:{_DOUBT}|either|(?:could|might|may)(?: also| well)? be|(?:sure|tell|say|know) (?:if|whether))\b{_FILLER}\Z",
+    rf"\b(?:{_DOUBT}|either|(?:could|might|may)(?: also| well)? be|(?:sure|tell|say|know) if|whether)\b{_FILLER}\Z",
     re.IGNORECASE,
 )
 _HEDGE_AFTER = re.compile(
@@ -82,7 +86,7 @@ def without_lead_in(text: str) -> str:
 
 
 def without_sign_offs(text: str) -> str:
-    return _SIGN_OFF.sub("", text)
+    return _SIGN_OFF.sub("", _SIGNATURE.sub("", text))
 
 
 def without_questions(text: str) -> str:

@@ -44,6 +44,9 @@ _NOT_AN_ANSWER = re.compile(
     r"|(?:\w+ )?regards|(?:step|part) \d+)\s*$",
     re.IGNORECASE,
 )
+_BARE_LIST = re.compile(r"(?:[\w'-]++(?: [\w'-]++)?, ){2,}+[\w'-]++(?: [\w'-]++)?")
+_IS_NAME = re.compile(r"(?P<subject>[\w' ]{1,80}?) is(?: [A-Z][\w-]++){1,4}(?<!\bSt)(?<!\bMt)(?<!\b[MD]r)\.(?= |\n)")
+_REOPENS = re.compile(r"\b(?:wait|actually|correction|or|but|however|maybe|perhaps|called|known)\b", re.IGNORECASE)
 _NO_LETTER = re.compile(r"(?:[^A-Z]|[A-Z](?=\w))*+")
 _LABEL_BEFORE = re.compile(r"(?:(?<![\w}])\(|\b(?:option|choice|letter) )\Z", re.IGNORECASE)
 
@@ -68,7 +71,9 @@ def stated_phrase(reply: str, question: str, options: Sequence[str], case_sensit
     marked = read_marks(reply, question)
     span = _answer_span(marked, question)
     reader = _OptionReader(marked.text, options, case_sensitive)
-    return reader.statement(reader.within(span), span)._replace(text=_trimmed(span.of(marked.text)))
+    statement = reader.statement(reader.within(span), span)._replace(text=_trimmed(span.of(marked.text)))
+    is_list = _BARE_LIST.fullmatch(statement.text) and not any("," in option for option in statement.named)
+    return statement._replace(hedged=True) if is_list else statement
 
 
 def stated_choice(reply: str, question: str, options: Sequence[str], case_sensitive: bool) -> Statement:
@@ -103,6 +108,9 @@ def _answer_span(reply: MarkedReply, question: str) -> TextSpan:
     for bare, group in groups[-1:] + groups[:1]:
         if bare and not _words(text[group[0].start : group[-1].end]) <= _words(question):
             return TextSpan(group[0].start, group[-1].end)
+    opening = _IS_NAME.match(text)
+    if opening and _words(opening["subject"]) <= _words(question) | {"the"} and not _REOPENS.search(text):
+        return TextSpan(*opening.span())
     return TextSpan(0, len(text))
 
 

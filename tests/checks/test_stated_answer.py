@@ -37,6 +37,11 @@ def each(case, passed, *replies):
     ("case", "reply", "passed"),
     [
         *each(CITY, True, "tokyo", " Tokyo.\n", "It is `Tokyo`.", "Answer:\n_Tokyo_", "Ｔｏｋｙｏ", "答案是Tokyo。"),
+        *each(LIMA, True, "Lima\n\nThanks,\nSam", "It is none other than Lima!", "Lima, Peru"),
+        *each(LIMA, True, "The capital is Cusco. Wait, it is Lima.", "The capital of Peru is Lima. Cusco once was."),
+        *each(LIMA, False, "The capital is Cusco. Lima is the largest city.", "Cusco, Lima, Arequipa, Puno"),
+        *each(LETTER, False, "I cannot determine whether it is C."),
+        *each(DISKS, True, "It holds 84 disks. I'm here 24/7 if you need more help!"),
         *each(CITY, True, "Tokyo, not Osaka.", "Not Osaka or Kyoto, but Tokyo.", "Osaka? No. Tokyo."),
         *each(CITY, True, "The capital is Tokyo. Kyoto was once.", "Tokyo is the capital; Kyoto used to be."),
         *each(

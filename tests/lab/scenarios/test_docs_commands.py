@@ -34,6 +34,9 @@ def test_the_commands_of_the_docs_work(lab, tmp_path):
                 arguments = (*arguments, "--dry-run" if arguments[0] == "bench" else "--help")
             if any("planner" in word or "coder" in word for word in arguments):
                 run("bench", "--hosts", "planner,coder", "--suite", "pair.json")
+            if "nightly~1" in arguments:
+                for _ in ("last night", "tonight"):
+                    run("bench", "--hosts", "planner", "--suite", "pair.json", "--label", "nightly")
             run(*arguments)
             if arguments[0] == "init":
                 _name_the_agents(tmp_path / "inventory/hosts.yml")
