@@ -36,7 +36,8 @@ _FILLER = (
     r"(?:[ \"'($]|\b(?:an?|the|be|is|it's|it|[a-z]+ of|in|to|equal|option|really|actually|exactly|also|answer)\b)*+"
 )
 _DENIAL_BEFORE = re.compile(
-    rf"(?:\b(?:not|cannot|never|neither|nor|(?<!none other )than|unlike|(?:al)?though|whereas|instead of|rules? out)\b|\bno |"
+    rf"(?:\b(?:not|cannot|never|neither|nor|(?<!none other )than|"
+    rf"unlike|(?:al)?though|whereas|instead of|rules? out)\b|\bno |"
     rf"n't\b(?: think| believe)?){_FILLER}\Z",
     re.IGNORECASE,
 )

@@ -1,5 +1,6 @@
 """One agent's attempts at one suite, and their grades. Only the engine's thread uses it."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -68,6 +69,10 @@ class AgentRun:
     def last_note(self, subject: str) -> Any:
         return next(reversed(self.notes(subject)), None)
 
+    def note_wave(self, kind: str, lane: str, label: str, started: float, ended: float) -> None:
+        """Add a bar to the report's timeline."""
+        self.journal.note("wave", {"kind": kind, "lane": lane, "label": label, "started": started, "ended": ended})
+
     def stop(self, why: str) -> None:
         """Ask the agent nothing more in this session."""
         if not self.stopped:
@@ -101,12 +106,20 @@ class AgentRun:
                 if key not in self.asked_questions:
                     yield index, key, question
 
-    def grade(self, attempts: Iterable[int], at_hand: Mapping[str, Reply] | None = None, final: bool = False) -> None:
+    def grade(
+        self,
+        attempts: Iterable[int],
+        at_hand: Mapping[str, Reply] | None = None,
+        cancel: threading.Event | None = None,
+        final: bool = False,
+    ) -> None:
         """Give each attempt its row, if it can be graded. If it cannot, it gets an error row only when `final`."""
         waiting = (index for index in attempts if index not in self.rows)
         while batch := [(index, self._evidence(index, at_hand or {})) for index in islice(waiting, _GRADED_TOGETHER)]:
             self.modality.prepare_batch([evidence for _, evidence in batch if evidence.is_valid])
             for index, evidence in batch:
+                if cancel and cancel.is_set():
+                    return
                 self._grade(index, evidence, final)
 
     def grade_journal(self) -> None:

@@ -54,7 +54,7 @@ def start_engine(
         )
         locks = {run_id: stack.enter_context(lock_run(run_id)) for run_id in run_ids}
         stack.enter_context(session.sole_user_of(url for plan in plans if (url := plan.loads[0])))
-        stack.enter_context(around_run(session, settings.playbooks if any(plan.placement for plan in plans) else ()))
+        stack.enter_context(around_run(session, settings.playbooks if any(plan.is_asked for plan in plans) else ()))
         engine = Engine(session, settings, locks, run_log)
         stack.callback(engine.close)
         session.connect({plan.agent.host for plan in plans if plan.needs_host}, any(p.needs_sandbox for p in plans))
@@ -143,7 +143,7 @@ class Engine:
             for run in store.agents:
                 if plan := plans.get(run.agent.name):
                     agents[AgentKey(position, run.agent.name)] = ActiveAgent(store, run, plan)
-                    if plan.placement and run.last_note("problem"):
+                    if plan.is_asked and run.last_note("problem"):
                         run.note("problem", None)  # It was an earlier session's.
         capacity = Capacity(self._settings.concurrency, self.session.pool.size, self._settings.mix_models)
         while not self.session.cancel.is_set():
@@ -158,9 +158,9 @@ class Engine:
 
     def _state(self, store: RunStore, agents: Sequence[ActiveAgent]) -> RunState:
         for agent in agents:
-            if agent.plan.placement and (problem := self.preflight.problem(agent.plan)):
+            if agent.plan.is_asked and (problem := self.preflight.problem(agent.plan)):
                 agent.run.stop(problem)
-        store.share_out([agent.run for agent in agents if agent.plan.placement and not agent.run.stopped])
+        store.share_out([agent.run for agent in agents if agent.plan.is_asked and not agent.run.stopped])
         states = []
         for agent in agents:
             self.session.listen(agent.progress())
@@ -181,10 +181,7 @@ class Engine:
 
         for store in group:
             for reset in session.resets[self._resets_recorded :]:
-                times = reset.model_dump(include={"started", "ended"})
-                store.agents[0].journal.note(
-                    "wave", {"kind": "reset", "lane": reset.sandbox, "label": reset.purpose, **times}
-                )
+                store.agents[0].note_wave("reset", reset.sandbox, reset.purpose, reset.started, reset.ended)
         cleaning = in_background(clean)
         try:
             runs = [store.write_results() for store in group]

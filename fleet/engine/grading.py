@@ -27,6 +27,11 @@ def is_download(question: Question) -> bool:
     return isinstance(question, HttpRequest) and question.json is None and question.form is None
 
 
+def is_for_agent(request: Question) -> bool:
+    """Whether it goes to the agent's own model, rather than to a grader, a sandbox or an address from a reply."""
+    return isinstance(request, HttpRequest) and request.model is None and not is_download(request)
+
+
 class Unanswered(Ungraded):
     """A request has no final reply yet. `questions` are those of grading's own requests that are open, by key."""
 

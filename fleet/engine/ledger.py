@@ -4,15 +4,20 @@ A run's controller keeps its entry locked. The kernel drops that lock however th
 be locked belongs to a dead one.
 """
 
+import logging
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from fleet.errors import InputError
-from fleet.files import file_lock, state_dir, write_atomic
+from fleet.files import file_lock, state_dir, sync_to_disk, write_atomic
 from fleet.record import Record
 from fleet.results.cleanup import HostCleanup
+
+log = logging.getLogger(__name__)
 
 _ENTRY = "entry.json"
 
@@ -31,8 +36,13 @@ class RunLock:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / _ENTRY
-        stored = self._path.exists()
-        self.entry = LedgerEntry.model_validate_json(self._path.read_bytes()) if stored else LedgerEntry(hosts={})
+        self.entry = LedgerEntry(hosts={})
+        try:
+            self.entry = LedgerEntry.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except ValidationError:  # `fleet resume` still finds what that run left, from its own configuration.
+            log.warning("%s is damaged, so what its run left is not cleaned up", self._path)
         self._inherited_hosts = set(self.entry.hosts)
         self.abandoned_sandboxes = self.entry.sandboxes
         """Those that an earlier controller left, and that nobody has looked into since."""
@@ -42,6 +52,8 @@ class RunLock:
         where = str(folder.absolute()) if folder else None
         hosts = {**self.entry.hosts, **hosts}
         self._save(LedgerEntry(folder=where, hosts=hosts, sandboxes=self.entry.sandboxes.union(sandboxes)))
+        if folder:
+            sync_to_disk(self._path, self._path.parent, self._path.parent.parent)
 
     def record_cleanup(
         self, reports: Sequence[HostCleanup], sandboxes: Collection[int], dirty: Collection[int] = ()

@@ -49,6 +49,10 @@ class AgentPlan:
         return self.driver.agent
 
     @property
+    def is_asked(self) -> bool:
+        return self.placement is not None
+
+    @property
     def needs_endpoint(self) -> bool:
         return bool(self.warm_up or self.graders)
 
@@ -63,7 +67,7 @@ class AgentPlan:
     @property
     def loads(self) -> tuple[str | None, str | None]:
         """The endpoint and the model that its cases put load on."""
-        if self.placement is None or not self.driver.uses_profile:
+        if not (self.is_asked and self.driver.uses_profile):
             return None, None
         return self.agent.profile.endpoint, self.driver.model
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -25,31 +25,42 @@ def recover(session: Session) -> None:
     """Stop, collect and remove dead controllers' runs, on the machines that this session reaches."""
     remove_dead_sessions()
     for run_id in listed_runs():
-        # Its controller lives, or its folder is damaged or full. Either way, what is on the hosts must stay.
-        with suppress(InputError, OSError), lock_run(run_id) as lock:
+        with ExitStack() as stack:
+            try:
+                lock = stack.enter_context(lock_run(run_id))
+            except (InputError, OSError):  # Its controller lives.
+                continue
             entry = lock.entry
             hosts = [host for host, vmid in session.persistent_hosts.items() if entry.hosts.get(host, 0) == vmid]
             sandboxes = entry.sandboxes.intersection(session.leased)
-            if hosts or sandboxes or not (entry.hosts or entry.sandboxes):
-                _recover_run(session, run_id, lock, hosts, sandboxes)
+            try:
+                if hosts or sandboxes or not (entry.hosts or entry.sandboxes):
+                    _recover_run(session, run_id, lock, hosts, sandboxes)
+            except (InputError, OSError) as error:
+                session.say(f"What an earlier run left stays on its hosts, since it cannot be stored: {error}")
 
 
 def collect_from_hosts(
-    session: Session, run_id: str, journals: Mapping[str, Journal | None], stop: threading.Event
+    session: Session, run_id: str, journals: Mapping[str, Journal | None], stop_runners: bool
 ) -> list[str]:
-    """Copy into `journals` what the run left on those hosts, and return the hosts that answered."""
+    """Copy into `journals` what the run left on those hosts, and return the hosts that answered.
+
+    Runners that are still at work are followed to their end, unless told to `stop_runners`.
+    """
+    stop, cancel = _signals(session, stop_runners)
     hosts = [host for host in journals if not session.problem(host)]
     work = (_collecting(session.runner(run_id, h), journals[h], stop, partial(session.lose, h)) for h in hosts)
-    run_workers(work, session.cancel)
-    return [host for host in hosts if not session.problem(host) and not session.cancel.is_set()]
+    run_workers(work, cancel)
+    return [host for host in hosts if not session.problem(host)]
 
 
-def collect_from_sandboxes(session: Session, lock: RunLock, store: RunStore | None, stop: threading.Event) -> None:
+def collect_from_sandboxes(session: Session, lock: RunLock, store: RunStore | None, stop_runners: bool) -> None:
     """Collect what the run left in the session's sandboxes, and take over the duty to reset them."""
     if lock.abandoned_sandboxes.isdisjoint(session.leased):
         return
     # A trial is steered by its controller, so one that was cut short has nothing to give.
     if store and not modality_for(store.suite).runs_trials:
+        stop, cancel = _signals(session, stop_runners)
         work = []
         for machine in session.sandboxes:
             loans = [
@@ -59,11 +70,20 @@ def collect_from_sandboxes(session: Session, lock: RunLock, store: RunStore | No
                 # What is in a sandbox can speak only for the agent that had it last.
                 _, journal = max(loans, key=lambda loan: loan[0])
                 work.append(_collecting(RunnerClient(machine, store.run_id), journal, stop, lambda why: None))
-        run_workers(work, session.cancel)
+        run_workers(work, cancel)
         for host in store.journals:
             sync_journal(host_folder(store.folder, host))
     session.reset_unused_sandboxes = True
     lock.abandoned_sandboxes -= set(session.leased)
+
+
+def _signals(session: Session, stop_runners: bool) -> tuple[threading.Event, threading.Event]:
+    """(stop the runners, cancel the collecting). Trouble with another run's leftovers must not cancel this session."""
+    if not stop_runners:
+        return session.cancel, session.cancel
+    stop = threading.Event()
+    stop.set()
+    return stop, threading.Event()
 
 
 def _collecting(
@@ -80,8 +100,6 @@ def _collecting(
 
 
 def _recover_run(session: Session, run_id: str, lock: RunLock, hosts: list[str], sandboxes: Collection[int]) -> None:
-    at_once = threading.Event()
-    at_once.set()
     folder = Path(lock.entry.folder) if lock.entry.folder else None
     with ExitStack() as stack:
         store = None
@@ -92,9 +110,9 @@ def _recover_run(session: Session, run_id: str, lock: RunLock, hosts: list[str],
         elif folder:  # It was moved or removed. Even so, a journal is never destroyed unread.
             folder = state_dir() / "salvaged" / run_id
             journals = {host: Journal(host_folder(folder, host)) for host in hosts}
-        reached = collect_from_hosts(session, run_id, journals, at_once)
+        reached = collect_from_hosts(session, run_id, journals, stop_runners=True)
         reports = session.clean_hosts(run_id, folder, reached)
-        collect_from_sandboxes(session, lock, store, at_once)
+        collect_from_sandboxes(session, lock, store, stop_runners=True)
         if hosts and not (reports or sandboxes):
             return
         if store:

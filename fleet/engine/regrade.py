@@ -10,7 +10,7 @@ from fleet import __version__
 from fleet.cluster.discovery import Host
 from fleet.core import Listener, ignore_event
 from fleet.engine.engine import start_engine
-from fleet.engine.grading import is_download
+from fleet.engine.grading import is_for_agent
 from fleet.engine.options import check_label
 from fleet.engine.plan import AgentPlan, chosen_cases, with_absolute_paths
 from fleet.engine.replan import replan
@@ -127,7 +127,7 @@ def _needs_code(store: RunStore) -> bool:
 
 def _needs_graders(store: RunStore) -> bool:
     questions = (asked for run in store.agents for _, _, asked in run.open_questions())
-    return any(isinstance(asked, HttpRequest) and (asked.model or is_download(asked)) for asked in questions)
+    return any(isinstance(asked, HttpRequest) and not is_for_agent(asked) for asked in questions)
 
 
 def _run_engine(store: RunStore, endpoint: str | None, listen: Listener, with_graders: bool) -> Run:

@@ -87,7 +87,7 @@ def run_trial(key: str, request: TrialRequest, context: Callable[[Post], TrialCo
 
 def collect_leftovers(runner: RunnerClient, artifacts: Path | None, stop: threading.Event, post: Post) -> None:
     """Collect every batch in a work folder. One that is still at work is followed to its end, unless `stop` is set."""
-    for batch in runner.handshake()["batches"]:
+    for batch in runner.leftover_batches():
         with suppress(StoppedEarly):
             _relay(runner, runner.collect(batch, stop, artifacts), post)
 

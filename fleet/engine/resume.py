@@ -69,8 +69,8 @@ def _catch_up(engine: Engine, plans: Sequence[AgentPlan], settings: Settings, st
         store.reconfigure(settings=settings)
     session.say("Collecting what the runners have finished, and waiting for any that are still at work.")
     journals = {host: store.journals[host] for host in session.persistent_hosts}
-    collect_from_hosts(session, store.run_id, journals, session.cancel)
-    collect_from_sandboxes(session, engine.locks[store.run_id], store, session.cancel)
+    collect_from_hosts(session, store.run_id, journals, stop_runners=False)
+    collect_from_sandboxes(session, engine.locks[store.run_id], store, stop_runners=False)
     store.void_ungradable_replies()
     store.grade_journals()
 

@@ -128,4 +128,4 @@ def _grading(agents: Mapping[AgentKey, AgentState], grader: str | None, capacity
 
 def _code(agents: Mapping[AgentKey, AgentState], capacity: Capacity) -> Iterator[Stage]:
     if work := {key: agent.awaiting_code for key, agent in agents.items() if agent.awaiting_code}:
-        yield Stage("code", work, min(len(work), capacity.sandboxes))
+        yield Stage("code", work, max(min(len(work), capacity.sandboxes), 1))

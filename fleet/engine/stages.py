@@ -9,7 +9,7 @@ from itertools import takewhile, zip_longest
 from fleet.core import Progress, TrialContext, TrialRequest
 from fleet.engine import remote
 from fleet.engine.agent_run import AgentRun
-from fleet.engine.grading import Question, is_download
+from fleet.engine.grading import Question, is_for_agent
 from fleet.engine.plan import AgentPlan
 from fleet.engine.preflight import Preflight
 from fleet.engine.schedule import AgentKey, AgentState, Stage
@@ -52,7 +52,7 @@ class ActiveAgent:
             elif can_reach_host:
                 graders.setdefault(question.model, {})[index] = None
         return self.plan.state(
-            unasked=self.run.unasked() if self.plan.placement else (),
+            unasked=self.run.unasked() if self.plan.is_asked else (),
             awaiting_graders={grader: list(waiting) for grader, waiting in graders.items()},
             awaiting_code=list(code),
         )
@@ -60,7 +60,7 @@ class ActiveAgent:
     def questions(self) -> Iterator[tuple[int, str, Question]]:
         """Grading's open questions, without any for the agent itself if the plan asks it nothing."""
         for index, key, question in self.run.open_questions():
-            if self.plan.placement or isinstance(question, CodeRequest) or question.model or is_download(question):
+            if self.plan.is_asked or not is_for_agent(question):
                 yield index, key, question
 
     def progress(self) -> Progress:
@@ -68,10 +68,6 @@ class ActiveAgent:
         answered = min(max(run.answered, run.rows.stats.rows), total)
         name = self.store.config.label or self.store.config.suite
         return Progress(name, run.agent.name, answered, total, run.rows.stats.passed, run.modality.measures())
-
-    def note_wave(self, kind: str, lane: str, label: str, started: float, ended: float) -> None:
-        wave = {"kind": kind, "lane": lane, "label": label, "started": started, "ended": ended}
-        self.run.journal.note("wave", wave)
 
 
 class _Expected:
@@ -130,7 +126,7 @@ class StageExecutor:
         """Whether every agent of the stage can still be asked."""
         first = next(iter(self._work))
         for plan, started, ended in self._preflight.warm([agent.plan for agent in self._work], first.store.run_id):
-            first.note_wave("warm-up", plan.agent.host, plan.driver.model or "", started, ended)
+            first.run.note_wave("warm-up", plan.agent.host, plan.driver.model or "", started, ended)
         if any(self._preflight.problem(agent.plan) for agent in self._work):
             return False
         for agent in self._work:
@@ -179,7 +175,7 @@ class StageExecutor:
         expected, questions = self._take_questions(agent, lambda q: isinstance(q, HttpRequest) and q.model == grader)
         requests = [(key, question) for key, question in questions.items() if isinstance(question, HttpRequest)]
         probe = next((request for request in agent.plan.graders if request.model == grader), None)
-        if grader is None and not any(is_download(request) for _, request in requests):
+        if all(is_for_agent(request) for _, request in requests):
             probe = agent.plan.warm_up
         batch = self._batch(agent, requests, probe)
         order = remote.BatchOrder(
@@ -203,7 +199,8 @@ class StageExecutor:
         for agent, index in (trial for trials in rounds for trial in trials if trial):
             if self._errors_in_a_row[agent] >= _ERRORS_BEFORE_PROBE:
                 self._errors_in_a_row[agent] = 0
-                list(self._preflight.warm([agent.plan], agent.store.run_id, always=True))
+                alike = [other.plan for other in self._work if other.plan.loads == agent.plan.loads]
+                list(self._preflight.warm(alike, agent.store.run_id, always=True))
             if not self._preflight.problem(agent.plan):
                 yield self._trial(agent, index)
 
@@ -250,7 +247,7 @@ class StageExecutor:
         writer, endpoint = JobWriter(settings.stream), self._preflight.endpoint_for(agent.plan, probe)
 
         def job(key: str, request: HttpRequest) -> Job:
-            if request.model is None and not is_download(request):
+            if is_for_agent(request):
                 return agent.plan.driver.job(writer, key, request, endpoint)
             assert endpoint
             return writer.http(key, request, endpoint, request.model)
@@ -294,7 +291,7 @@ class StageExecutor:
                 case SandboxLent(sandbox, at):
                     run.journal.note(f"lent|{sandbox}", at)
                 case MachineUsed(name, is_sandbox, started, ended):
-                    agent.note_wave("sandbox" if is_sandbox else purpose, name, run.agent.name, started, ended)
+                    run.note_wave("sandbox" if is_sandbox else purpose, name, run.agent.name, started, ended)
                 case WorkEnded(lost) if lost and not self._session.cancel.is_set():
                     self._handle_loss(agent, lost, reopen, trial)
 
@@ -303,7 +300,7 @@ class StageExecutor:
                 return
             replies = {reply.key: reply for reply in event.replies if reply.key in expected.attempts_by_key}
             complete = expected.arrived(replies)
-            run.grade(complete, replies)
+            run.grade(complete, replies, self._session.cancel)
             if purpose in ("cases", "trials"):
                 run.answered += len(complete)
             if trial is not None:
@@ -323,9 +320,7 @@ class StageExecutor:
         else:
             run.lost_sandboxes[trial] += 1
             if run.lost_sandboxes[trial] < session.pool.size and session.pool.has_usable_sandbox:
-                session.say(
-                    f"{str(lost).rstrip('.')}. What it left undone for {run.agent.name} goes to another sandbox."
-                )
+                session.say(f"{run.agent.name}'s unfinished work goes to another sandbox, because {lost}")
                 reopen()
                 return
         if trial is None:  # A trial's own row names the cause, and the agent's other trials go on.

@@ -6,13 +6,15 @@ A worker never touches a run's state. It posts immutable events, which the engin
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from fleet.errors import HostLost, Interrupted
 from fleet.threads import GRACE_S, POLL_S
 from fleet.wire.reply import Reply
+
+_STOP_S = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +62,10 @@ class Work:
     record: Callable[[WorkerEvent], None]
     """Runs on the engine's thread while the worker waits, so the worker can rely on what it stores."""
     follow_up: Callable[[WorkerEvent], None] | None = None
-    """Runs on the engine's thread next, while the worker goes on. Slow things such as grading belong here."""
+    """Runs on the engine's thread next, while the worker goes on. Slow things such as grading belong here.
+
+    It is left out once the work is cancelled, so that workers are not kept from stopping their runners.
+    """
 
 
 def run_workers(work: Iterable[Work], cancel: threading.Event, at_once: int | None = None) -> None:
@@ -81,10 +86,10 @@ class _Workers:
         self._threads: dict[Work, threading.Thread] = {}
         self._errors: list[BaseException] = []
 
-    def run(self, waiting: Iterable[Work], at_once: int | None) -> None:
+    def run(self, waiting: Iterator[Work], at_once: int | None) -> None:
         try:
             while not self._cancel.is_set():
-                while len(self._threads) != at_once and (work := next(iter(waiting), None)):
+                while len(self._threads) != at_once and (work := next(waiting, None)):
                     self._threads[work] = threading.Thread(target=self._serve, args=(work,), daemon=True)
                     self._threads[work].start()
                 if not self._threads:
@@ -95,14 +100,18 @@ class _Workers:
                 self._handle_next(left)
         except BaseException:
             self._cancel.set()
-            self._closed.set()
-            deadline = time.monotonic() + GRACE_S
-            for thread in self._threads.values():
-                thread.join(max(deadline - time.monotonic(), 0))
+            self._close(GRACE_S)
             raise
-        self._closed.set()
+        self._close(_STOP_S)
         if self._errors:
             raise self._errors[0]
+
+    def _close(self, seconds: float) -> None:
+        """Record nothing more, and give the workers that are left time to stop their runners."""
+        self._closed.set()
+        deadline = time.monotonic() + seconds
+        for thread in self._threads.values():
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _handle_next(self, timeout: float) -> None:
         try:
@@ -113,7 +122,7 @@ class _Workers:
             del self._threads[work]
         work.record(event)
         recorded.set()
-        if work.follow_up:
+        if work.follow_up and not self._cancel.is_set():
             work.follow_up(event)
 
     def _serve(self, work: Work) -> None:

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 1.5
 _RECONNECT_S = 30
+_UNKNOWN = "any that an earlier session left"
 _UPLOAD_BYTES = MOST_BYTES // 2
 _MAX_LINE_BYTES = 32 * 1024 * 1024
 _MAX_ARTIFACT_BYTES = 256 * 1024 * 1024
@@ -99,6 +100,14 @@ class RunnerClient:
     def handshake(self) -> dict[str, Any]:
         """Upload the runner. The answer has the machine's `python` version, and the `batches` already in its folder."""
         return self._call({})[0]
+
+    def leftover_batches(self) -> list[str]:
+        """The batches that an earlier session left. Until they are known and collected, the folder must stay."""
+        self.uncollected.add(_UNKNOWN)
+        batches = [str(name) for name in self.handshake()["batches"]]
+        self.uncollected.update(batches)
+        self.uncollected.discard(_UNKNOWN)
+        return batches
 
     def run(self, batch: Batch, stop: threading.Event | None = None, artifacts: Path | None = None) -> Iterator[Reply]:
         """Run the jobs, and yield the replies as they come. Once `stop` is set, what is in flight is dropped.
@@ -277,7 +286,6 @@ class RunnerClient:
             try:
                 return self._connection.run(command, stdin, 120)
             except HostLost as error:
-                log.info("%s", error)
                 give_up = give_up or time.monotonic() + _RECONNECT_S
                 if not self._installed or error.final or time.monotonic() > give_up or self._stop.wait(1):
                     self._uploaded.clear()

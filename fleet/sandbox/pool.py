@@ -148,10 +148,12 @@ class Pool:
 
     def _retire(self, slot: _Slot) -> None:
         with self._changed:
+            was_resetting = slot.state == "resetting"
             self._changed.wait_for(lambda: slot.state != "resetting")
         slot.sandbox.given_back = True
         try:
-            if slot.dirty:
+            # An earlier failure may have passed by now. One of a moment ago would only take as long again.
+            if slot.dirty and not (was_resetting and slot.problem):
                 with suppress(InputError):
                     self._reset(slot, slot.lent_as, f"after {slot.purpose}")
         finally:

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -12,16 +13,19 @@ import fleet as api
 from fleet.engine.ledger import exclusive
 from fleet.engine.regrade import regrade
 from fleet.engine.resume import resume
-from fleet.errors import InputError
+from fleet.engine.store import RunStore
+from fleet.errors import InputError, Interrupted
 from fleet.hosts.session_folder import session_folder
+from fleet.modalities.inference import ChatModality
+from fleet.results.journal import Journal
 from fleet.results.schemas import verify
 from tests.support.commands import FLEET, asked, fleet, latest, quiz, write_inventory, write_suite
 from tests.support.endpoint import Say, ScriptedEndpoint
 
 
-def start(server, tmp_path, cases=30):
+def start(server, tmp_path, cases=30, hosts=("--local", "1")):
     suite = write_suite(tmp_path, quiz(cases))
-    arguments = ["bench", "--local", "1", "--suite", suite, "--endpoint", server.url, "--out", tmp_path]
+    arguments = ["bench", *hosts, "--suite", suite, "--endpoint", server.url, "--out", tmp_path]
     process = subprocess.Popen([*FLEET, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     deadline = time.monotonic() + 60
     while len(asked(server)) < 3:
@@ -151,3 +155,64 @@ def test_an_unreadable_judge_is_asked_again_but_the_agent_is_not(tmp_path):
     assert (row.status, row.judge_reasoning) == ("passed", "It does.")
     assert len([r for r in server.requests if r.method == "POST" and r.model == "agent" and "<0>" in r.prompt]) == 1
     assert regrade(run.folder, out=tmp_path).run.summary.passed == 1  # The endpoint has gone by now.
+
+
+def test_a_journal_stays_on_a_host_whose_runner_cannot_say_what_it_holds(tmp_path):
+    python, broken = tmp_path / "python", tmp_path / "broken"
+    python.write_text(f'#!/bin/sh\nif rm {broken} 2>/dev/null; then exit 137; fi\nexec python3 "$@"\n')
+    python.chmod(0o755)
+    inventory = write_inventory(tmp_path, {"a": {"ansible_python_interpreter": str(python)}})
+    with ScriptedEndpoint(delay=0.1) as server:
+        process = start(server, tmp_path, cases=20, hosts=("-i", inventory))
+        process.kill()
+        process.communicate()
+        broken.touch()
+        assert work_folders(resume("latest", tmp_path).folder) and not broken.exists()
+        assert resume("latest", tmp_path).summary.passed == len(asked(server)) == 20
+
+
+def test_ctrl_c_stops_every_runner_although_grading_is_slow(tmp_path, monkeypatch):
+    interrupted = []
+
+    def slow_check(modality, case, evidence, grade=ChatModality.grade):
+        if not interrupted:
+            interrupted.append(os.kill(os.getpid(), signal.SIGINT))
+        time.sleep(0.1 * (len(interrupted) == 1))
+        return grade(modality, case, evidence)
+
+    def write_results(store, write=RunStore.write_results):
+        interrupted.append("the rest can be graded quickly")
+        return write(store)
+
+    monkeypatch.setattr(ChatModality, "grade", slow_check)
+    monkeypatch.setattr(RunStore, "write_results", write_results)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with ScriptedEndpoint(delay=0.02) as server, pytest.raises(Interrupted):
+            api.bench(write_suite(tmp_path, quiz(2000)), local=2, endpoint=server.url, out=tmp_path)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    result, folder = latest(tmp_path)
+    assert not work_folders(folder) and result["passed"] >= len(asked(server)) - 2
+
+
+def test_an_earlier_runs_trouble_does_not_stop_this_one(tmp_path, monkeypatch):
+    with ScriptedEndpoint(delay=0.1) as server:
+        process = start(server, tmp_path)
+        process.kill()
+        process.communicate()
+        (dead,) = (path.parent for path in tmp_path.glob("*/*/*/config.json"))
+        (damaged := Path(os.environ["XDG_STATE_HOME"], "fleet/runs/damaged")).mkdir()
+        (damaged / "entry.json").touch()
+
+        def on_full_disk(journal, *replies, append=Journal.append):
+            if journal.folder.is_relative_to(dead):
+                raise OSError(errno.ENOSPC, "No space left on device")
+            append(journal, *replies)
+
+        said, suite = [], write_suite(tmp_path, quiz(1), "next.json")
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "append", on_full_disk)
+            run = api.bench(suite, local=1, endpoint=server.url, out=tmp_path, on_event=said.append)
+        assert run.summary.passed == 1 and work_folders(dead) and "No space left" in str(said)
+        assert resume(dead).summary.passed == 30
