@@ -72,11 +72,14 @@ def test_a_format_1_run_with_a_judge_and_code_regrades_without_asking_anyone(tmp
     assert verify(again.run.folder) == [] and regrade(again.run.folder, out=out).drift == []
 
 
-def test_a_format_1_run_whose_controller_was_killed_resumes(tmp_path):
+@pytest.mark.parametrize("params", ["{}", '{"top_p": "0.2"}'])
+def test_a_format_1_run_whose_controller_was_killed_resumes(tmp_path, params):
     out = shutil.copytree(MORE, tmp_path / "results")
     (config,) = out.glob("*/quiz/*/config.json")
     with ScriptedEndpoint(["agent"]) as server:
-        config.write_text(re.sub(r"http://127\.0\.0\.1:\d+/v1", server.url, config.read_text()))
+        text = re.sub(r"http://127\.0\.0\.1:\d+/v1", server.url, config.read_text())
+        text = text.replace('"variables": {}', f'"variables": {{"fleet_params": {params}}}')
+        config.write_text(text.replace('"params": {}', f'"params": {params}'))
         done = fleet("resume", "unfinished", "--out", out)
     run = api.load("unfinished", out)
     assert (done.returncode, run.summary.passed, verify(run.folder)) == (0, 6, [])

@@ -17,8 +17,6 @@ from fleet.results.config import Selection
 if TYPE_CHECKING:
     from fleet.cluster.api.client import Proxmox
 
-__all__ = ["Host", "find_hosts"]
-
 
 def find_hosts(selection: Selection, inventory: Inventory) -> list[Host]:
     """The chosen hosts, each with its `target` or its `problem`. It changes nothing in the cluster.

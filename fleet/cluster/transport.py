@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from fleet.cluster.guests import Guest
-from fleet.cluster.roster import Entry
+from fleet.cluster.hosts import Host
 from fleet.errors import InputError
 
 
-def uses_pct(entry: Entry) -> bool:
+def uses_pct(entry: Host) -> bool:
     transport = str(entry.vars.get("fleet_transport") or "ssh").strip().lower()
     if transport not in ("ssh", "pct"):
         raise InputError(f"The fleet_transport of {entry.name} is {transport[:40]!r}. Make it ssh or pct.")
@@ -17,7 +17,7 @@ def uses_pct(entry: Entry) -> bool:
     return transport == "pct"
 
 
-def node_host(entry: Entry, node: str, guests: Mapping[int, Guest], proxmox_host: str) -> str:
+def node_host(entry: Host, node: str, guests: Mapping[int, Guest], proxmox_host: str) -> str:
     """The node's SSH address. The API gives nodes' addresses only to tokens with far wider rights than ours."""
     known = entry.vars.get("fleet_node_hosts") or {}
     if not isinstance(known, Mapping):
@@ -26,5 +26,5 @@ def node_host(entry: Entry, node: str, guests: Mapping[int, Guest], proxmox_host
     return str(entry.vars.get("fleet_node_host") or known.get(node) or (proxmox_host if single_node else node))
 
 
-def pct_vars(entry: Entry, host: str) -> dict[str, Any]:
+def pct_vars(entry: Host, host: str) -> dict[str, Any]:
     return {"ansible_connection": "pct", "vmid": entry.vmid, "fleet_node_host": host}

@@ -5,7 +5,7 @@ import threading
 
 from fleet.agents.drivers import driver_for
 from fleet.agents.profile import profile_of
-from fleet.cluster.discovery import Host
+from fleet.cluster.hosts import Host
 from fleet.doctor.checklist import Checklist
 from fleet.engine.probe import choose_model, list_models, require_listed
 from fleet.errors import FleetError

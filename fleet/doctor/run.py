@@ -5,7 +5,8 @@ from functools import partial
 
 from fleet.cluster import guests
 from fleet.cluster.api.credentials import is_configured
-from fleet.cluster.discovery import Host, find_hosts
+from fleet.cluster.discovery import find_hosts
+from fleet.cluster.hosts import Host
 from fleet.doctor.agents import check_agent
 from fleet.doctor.checklist import Checklist, Diagnosis
 from fleet.doctor.sandboxes import check_bubblewrap, check_in_proxmox, check_inside

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from fleet import __version__
-from fleet.cluster.discovery import Host
+from fleet.cluster.hosts import Host
 from fleet.core import Listener
 from fleet.engine.ledger import RunLock, lock_run
 from fleet.engine.plan import AgentPlan

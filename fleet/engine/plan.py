@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from fleet.agents.drivers import driver_for, is_reference_run
 from fleet.agents.profile import profile_of, read_params
-from fleet.cluster.discovery import Host, find_hosts
+from fleet.cluster.discovery import find_hosts
+from fleet.cluster.hosts import Host
 from fleet.core import AgentDriver
 from fleet.engine.options import Arm, BenchOptions
 from fleet.engine.schedule import AgentState, Placement

@@ -1,10 +1,11 @@
 """`--before` and `--after`: the user's own playbooks, around the work of a session."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from fleet.cluster.discovery import Host
+from fleet.cluster.hosts import Host
+from fleet.core import Message
 from fleet.engine.session import Session
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible
@@ -26,15 +27,15 @@ def around_run(session: Session, playbooks: Sequence[Playbook]) -> Iterator[None
     check_playbooks(session.ansible, session.hosts.values(), playbooks)
     targets = [host.target for host in session.hosts.values() if host.target]
 
-    def failures(when: str) -> Iterator[tuple[str, str]]:
+    def run(when: str, report: Callable[[str, str], None]) -> None:
         for path in (Path(playbook.path) for playbook in playbooks if playbook.when == when and targets):
-            for host, why in session.ansible.run_playbook(path, targets).items():
-                yield host, f"{host}: --{when} {path.name} failed: {why}"
+            for host, failure in session.ansible.run_playbook(path, targets).items():
+                report(host, f"{host}: --{when} {path.name} failed: {failure.cause}")
+                if failure.output:
+                    session.listen(Message(f"{host}: {failure.output}"))
 
     try:
-        for host, message in failures("before"):
-            session.lose(host, message)
+        run("before", session.lose)
         yield
     finally:
-        for _, message in failures("after"):
-            session.say(message)
+        run("after", lambda host, message: session.say(message))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fleet import __version__
-from fleet.cluster.discovery import Host
+from fleet.cluster.hosts import Host
 from fleet.core import Listener, ignore_event
 from fleet.engine.engine import start_engine
 from fleet.engine.grading import is_for_agent

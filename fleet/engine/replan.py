@@ -2,7 +2,9 @@
 
 import os
 
-from fleet.cluster.discovery import Host, find_hosts
+from fleet.agents.profile import read_params
+from fleet.cluster.discovery import find_hosts
+from fleet.cluster.hosts import Host
 from fleet.engine.plan import AgentPlan, AgentPlanner, agents_on
 from fleet.engine.store import RunStore
 from fleet.errors import InputError
@@ -52,9 +54,18 @@ def _endpoint_override(host: Host, config: RunConfig) -> str | None:
 def _changes(then: Agent, now: Agent, config: RunConfig) -> list[str]:
     """A model that was never named was filled in from the endpoint's list, and is no change."""
     ignored = {"model"} if now.profile.model is None else set()
-    ignored |= {"reasoning_tokens"} if config.schema_version == 1 else set()
+    if config.schema_version == 1:
+        ignored |= {"reasoning_tokens", "params"} if _are_same_params(then, now) else {"reasoning_tokens"}
     fields = [name for name, value in now.profile if name not in ignored and getattr(then.profile, name) != value]
     return [f"fleet_{name}" for name in fields] + (["its VMID"] if then.vmid != now.vmid else [])
+
+
+def _are_same_params(then: Agent, now: Agent) -> bool:
+    """Format 1 stored "0.2" as text, and misread what is refused today, so that the inventory had to be corrected."""
+    try:
+        return read_params(then.profile.params) == now.profile.params
+    except InputError:
+        return True
 
 
 def _as_it_ran(agent: Agent, config: RunConfig) -> Agent:

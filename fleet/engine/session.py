@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fleet.cluster.discovery import Host
+from fleet.cluster.hosts import Host
 from fleet.core import Listener, Message, SandboxProvider
 from fleet.errors import HostLost
 from fleet.files import file_lock, state_dir

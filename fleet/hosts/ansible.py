@@ -123,7 +123,7 @@ class Ansible:
             self._report_end()
         return dict(self._connections)
 
-    def run_playbook(self, path: Path, targets: Sequence[Target]) -> dict[str, str]:
+    def run_playbook(self, path: Path, targets: Sequence[Target]) -> dict[str, playbook_run.PlaybookFailure]:
         """Run a user's playbook on the targets alone, and return the hosts on which it did not finish, with the cause.
 
         It is a process of its own, so it can come before `connect` or after `dismiss`. Ctrl-C ends it.

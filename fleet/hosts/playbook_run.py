@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fleet.errors import InputError
 from fleet.files import shipped
@@ -45,6 +45,12 @@ class PlaybookJob:
     """Further environment variables that hold keys. The playbook does not get them."""
 
 
+class PlaybookFailure(NamedTuple):
+    cause: str
+    output: str = ""
+    """What the failed task said. It may hold any of the user's secrets, so it is shown but never stored or logged."""
+
+
 def check(job: PlaybookJob) -> None:
     """Raises `InputError` if the playbook cannot be parsed, or matches none of the targets."""
     code, output = _ansible_playbook(job, "--list-hosts")
@@ -54,7 +60,7 @@ def check(job: PlaybookJob) -> None:
         raise _unmatched(job)
 
 
-def run(job: PlaybookJob) -> dict[str, str]:
+def run(job: PlaybookJob) -> dict[str, PlaybookFailure]:
     """The targets on which the playbook did not finish, each with the cause."""
     _log.info("Running the playbook %s on %s", job.path, ", ".join(target["name"] for target in job.targets))
     _, output = _ansible_playbook(job)
@@ -63,7 +69,7 @@ def run(job: PlaybookJob) -> dict[str, str]:
         raise _unusable(job, output)
     plays: list[str] = []
     finished: set[str] = set()
-    causes: dict[str, str] = {}
+    causes: dict[str, PlaybookFailure] = {}
     for event in events:
         if event.get("name") == _FINISHED:
             finished.add(event.get("host", ""))
@@ -72,7 +78,7 @@ def run(job: PlaybookJob) -> dict[str, str]:
         elif event["event"] == "unmatched":
             _log.warning('The play "%s" matches none of the chosen hosts, and was skipped', plays.pop())
         else:
-            _log.info('%s, task "%s": %s %s', event["host"], event["name"], event["event"], event["cause"][:1000])
+            _log.info('%s, task "%s": %s', event["host"], event["name"], event["event"])
             causes.pop(event["host"], None)  # A host that goes on has been rescued.
             if cause := _cause(event):
                 causes[event["host"]] = cause
@@ -80,14 +86,14 @@ def run(job: PlaybookJob) -> dict[str, str]:
         raise _unmatched(job)
     stopped = f"it failed on {', '.join(causes)}" if causes else ansible_config.failure_in(output)
     unfinished = [target["name"] for target in job.targets if target["name"] not in finished]
-    return {name: causes.get(name, f"the playbook stopped early: {stopped}") for name in unfinished}
+    return {name: causes.get(name, PlaybookFailure(f"the playbook stopped early: {stopped}")) for name in unfinished}
 
 
-def _cause(event: dict[str, str]) -> str | None:
+def _cause(event: dict[str, str]) -> PlaybookFailure | None:
     if event["event"] == "unreachable":
-        return f"it is unreachable: {connection_failure(event['cause'])}"
+        return PlaybookFailure(f"it is unreachable: {connection_failure(event['cause'])}")
     if event["event"] == "failed":
-        return f'the task "{event["name"]}" failed: {" ".join(event["cause"].split())[:400]}'
+        return PlaybookFailure(f'the task "{event["name"]}" failed', " ".join(event["cause"].split())[:400])
     return None
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fleet.cluster.discovery import Host
-from fleet.cluster.roster import Roster
+from fleet.cluster.hosts import Host, HostsByVmid
 from fleet.hosts.inventory import Inventory
 from fleet.results.config import Selection
 from fleet.sandbox.bubblewrap.provider import BubblewrapProvider
@@ -19,7 +18,7 @@ def providers_for(
     """
     as_hosts = [host.vmid for host in hosts if host.vmid and host.is_sandbox]
     agents = [host.vmid for host in hosts if host.vmid and not host.is_sandbox]
-    declared = selection.sandboxes or Roster(inventory).sandboxes if with_pool else ()
+    declared = selection.sandboxes or HostsByVmid(inventory).sandboxes if with_pool else ()
     pool = [vmid for vmid in declared if vmid not in as_hosts]
     providers: list[ProxmoxProvider | BubblewrapProvider] = []
     if pool or as_hosts:

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from fleet.cluster.roster import Roster
+from fleet.cluster.hosts import HostsByVmid
 from fleet.files import shipped
 from fleet.hosts.ansible import Ansible
 from fleet.sandbox.proxmox.declaration import declare
@@ -36,9 +36,9 @@ def test_init_writes_an_inventory_that_ansible_reads_and_never_replaces_it(proxm
     written = path.read_text()
     assert "hush" not in written and proxmox.secret not in written
     with Ansible(path) as ansible:
-        roster = Roster(ansible.inventory())
-    assert [entry.name for entry in roster.agents.values()] == ["twin-200", "twin-201", "no", "agents-203", "ct204"]
-    assert declare(roster.sandboxes[205], None).source == 9000
+        by_vmid = HostsByVmid(ansible.inventory())
+    assert [entry.name for entry in by_vmid.agents.values()] == ["twin-200", "twin-201", "no", "agents-203", "ct204"]
+    assert declare(by_vmid.sandboxes[205], None).source == 9000
     assert not proxmox.writes()
     assert init().returncode == 2
     assert path.read_text() == written
@@ -76,6 +76,6 @@ def test_init_shows_the_fingerprint_to_pin(proxmox, init, tmp_path, monkeypatch)
 
 def test_the_example_inventory_is_valid():
     with Ansible(shipped("inventory") / "hosts.example.yml") as ansible:
-        roster = Roster(ansible.inventory())
-    assert list(roster.agents) == [200, 201, 202, 203]
-    assert [declare(entry, None).source for entry in roster.sandboxes.values()] == [9000, 9000]
+        by_vmid = HostsByVmid(ansible.inventory())
+    assert list(by_vmid.agents) == [200, 201, 202, 203]
+    assert [declare(entry, None).source for entry in by_vmid.sandboxes.values()] == [9000, 9000]

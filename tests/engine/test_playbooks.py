@@ -40,3 +40,14 @@ def test_playbooks_surround_the_run_and_a_host_that_fails_before_is_not_benchmar
         after.write_text(original)
         broken.unlink()
         assert (resume(run.folder).summary.passed, len(asked(server))) == (2, 2)
+
+
+def test_what_a_failed_task_says_is_shown_but_not_stored(tmp_path):
+    before = write_playbook(tmp_path / "before.yml", "echo {{ ansible_become_password }} >&2; false")
+    inventory = write_inventory(tmp_path, {"a": {"ansible_become_password": "planted-password"}})
+    said, out = [], tmp_path / "out"
+    with ScriptedEndpoint() as server:
+        options = {"inventory": inventory, "endpoint": server.url, "before": before, "on_event": said.append}
+        assert api.bench(write_suite(tmp_path, quiz(1)), out=out, **options).summary.errors == 1
+    assert "planted-password" in str(said)
+    assert not [path for path in out.rglob("*") if path.is_file() and b"planted-password" in path.read_bytes()]

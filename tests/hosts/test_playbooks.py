@@ -60,14 +60,14 @@ def test_a_playbook_runs_on_the_targets_alone_with_their_variables_and_no_key(an
         **dict.fromkeys(("b", "c", "new"), "blue chosen 2 0\n"),
     }
     assert failed.keys() == {"b", "c"}
-    assert '"Break" failed' in failed["b"] and "out of paper" in failed["b"]
-    assert "not among the chosen" in failed["c"]
+    assert '"Break" failed' in failed["b"].cause and "out of paper" in failed["b"].output
+    assert "not among the chosen" in failed["c"].output
 
 
 def test_a_host_that_was_left_out_because_another_failed_has_failed_too(ansible, tmp_path):
     write(tmp_path, {"p.yml": [play({"fail": {"msg": "no"}}, hosts="a"), play({"debug": None})]})
     failed = ansible.run_playbook(tmp_path / "p.yml", [Target("a"), Target("b")])
-    assert failed == {"a": 'the task "fail" failed: no', "b": "the playbook stopped early: it failed on a"}
+    assert failed == {"a": ('the task "fail" failed', "no"), "b": ("the playbook stopped early: it failed on a", "")}
 
 
 @pytest.mark.parametrize("call", ["run_playbook", "check_playbook"])

@@ -8,7 +8,7 @@ from fleet.cluster import guests
 from fleet.cluster.api.credentials import Credentials
 from fleet.cluster.guard import Guard, GuardError
 from fleet.cluster.guests import Guest
-from fleet.cluster.roster import Roster
+from fleet.cluster.hosts import HostsByVmid
 from fleet.cluster.transport import node_host, pct_vars
 from fleet.cluster.waiting import for_each
 from fleet.hosts.inventory import Inventory, Target
@@ -77,20 +77,20 @@ def target_of(sandbox: SandboxDeclaration, guest: Guest, seen: Mapping[int, Gues
 
 def declared(selection: Selection, inventory: Inventory) -> tuple[int, ...]:
     """The sandboxes' VMIDs: those of `--sandboxes`, or else the inventory's."""
-    return selection.sandboxes or tuple(Roster(inventory).sandboxes)
+    return selection.sandboxes or tuple(HostsByVmid(inventory).sandboxes)
 
 
 def request(
     vmids: Sequence[int], selection: Selection, inventory: Inventory, agent_vmids: Collection[int]
 ) -> SandboxRequest:
-    roster = Roster(inventory)
+    by_vmid = HostsByVmid(inventory)
     # `--sandboxes` chooses among the inventory's, and is a declaration only where that lists none.
-    sandboxes = frozenset(roster.sandboxes or selection.sandboxes)
-    agents = frozenset(roster.agents) | (frozenset(agent_vmids) - set(roster.sandboxes))
+    sandboxes = frozenset(by_vmid.sandboxes or selection.sandboxes)
+    agents = frozenset(by_vmid.agents) | (frozenset(agent_vmids) - set(by_vmid.sandboxes))
     guard = Guard(guests.connect(), sandboxes, agents)
     for vmid in vmids:
         guard.check_declared(vmid)
-    entries = [roster.entries(vmid, "sandboxes")[0] for vmid in dict.fromkeys(vmids)]
+    entries = [by_vmid.with_vmid(vmid, "sandboxes")[0] for vmid in dict.fromkeys(vmids)]
     declarations = [declare(entry, selection.private_key) for entry in entries]
     addresses = [sandbox.address.ip for sandbox in declarations if sandbox.address]
     if len(set(addresses)) < len(addresses):

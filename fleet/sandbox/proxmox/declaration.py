@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Any
 
-from fleet.cluster.roster import Entry, as_vmid
+from fleet.cluster.hosts import Host, as_vmid
 from fleet.cluster.transport import uses_pct
 from fleet.errors import InputError
 
@@ -22,7 +22,7 @@ _ORDINARY_IMAGE = re.compile(r"(debian|ubuntu)(:.+)?|python:([\d.]+-)?slim(-\w+)
 
 @dataclass(frozen=True, slots=True)
 class SandboxDeclaration:
-    entry: Entry
+    entry: Host
     vmid: int
     snapshot: str
     source: Source | None
@@ -76,7 +76,7 @@ class SandboxDeclaration:
         )
 
 
-def declare(entry: Entry, private_key: str | None) -> SandboxDeclaration:
+def declare(entry: Host, private_key: str | None) -> SandboxDeclaration:
     assert entry.vmid is not None
 
     def matching(name: str, pattern: str, wanted: str) -> str | None:
@@ -128,7 +128,7 @@ def _text(variables: Mapping[str, Any], *names: str) -> str | None:
     return next(filter(None, values), None)
 
 
-def _images(entry: Entry, has_source: bool) -> dict[str, Source]:
+def _images(entry: Host, has_source: bool) -> dict[str, Source]:
     images = entry.vars.get("fleet_images") or {}
     if not isinstance(images, Mapping):
         raise InputError('fleet_images must map base images to templates, such as {"fedora:41": 9001}.')

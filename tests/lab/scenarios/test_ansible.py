@@ -74,7 +74,7 @@ def test_a_playbook_copies_files_over_ssh_and_pct_and_a_tcsh_login_works(lab, ne
         targets = targets_of(ansible)
         failed = ansible.run_playbook(tmp_path / "p.yml", targets)
         lab.run(201, "rm -rf /var/tmp/tcsh /root/.ansible")
-        assert failed.keys() == {"closed"} and "Connection refused" in failed["closed"]
+        assert failed.keys() == {"closed"} and "Connection refused" in failed["closed"].cause
         copies = [(tmp_path / f"{name}.copy").read_bytes() for name in ("by-ssh", "by-pct")]
         assert copies == [Path(shutil.which("tcsh")).read_bytes()] * 2
 
