@@ -14,8 +14,8 @@ from agent_runner.http.outcome import classify
 from agent_runner.protocol import RETRIED, BatchSettings, EndpointSettings, Job, JobRecord
 from agent_runner.secrets import Secrets
 
-MOST_PAUSE_S = 300.0
-_MOST_MESSAGE_CHARS = 640
+MAX_PAUSE_S = 300.0
+_MAX_MESSAGE_CHARS = 640
 
 
 class Context:
@@ -53,9 +53,9 @@ class Context:
                 if "artifact" in record:
                     record.pop("body", None)  # It was read only to look for an error.
                 return record
-            record["fault"] = {"kind": fault.kind, "message": self.mask.in_message(fault.message)[:_MOST_MESSAGE_CHARS]}
+            record["fault"] = {"kind": fault.kind, "message": self.mask.in_message(fault.message)[:_MAX_MESSAGE_CHARS]}
             pause = retry_after(record.get("headers", {}))
-            if pause > MOST_PAUSE_S:
+            if pause > MAX_PAUSE_S:
                 record["fault"]["message"] += f" (the server asks for a pause of {pause:.0f} s)"
                 return record
             now = time.monotonic()

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from agent_runner.protocol import BatchSettings, Call
 
 MARK = b"\n--fleet-answer--\n"
-MOST_BYTES = 4 * 1024 * 1024
+MAX_BYTES = 4 * 1024 * 1024
 
 
 def main(folder: str) -> None:
@@ -94,11 +94,11 @@ def _collect(stem: str, offset: int, wait: float) -> tuple[dict[str, Any], bytes
     started = time.monotonic()
     while running := is_running(stem):
         waited = time.monotonic() - started
-        if waited >= wait or os.path.getsize(stem + ".journal") - offset >= MOST_BYTES // 4:
+        if waited >= wait or os.path.getsize(stem + ".journal") - offset >= MAX_BYTES // 4:
             break
         time.sleep(min(0.002 + waited / 20, 0.02))
-    data = _read(stem + ".journal", offset, MOST_BYTES)
-    answer: dict[str, Any] = {"more": running or len(data) == MOST_BYTES}
+    data = _read(stem + ".journal", offset, MAX_BYTES)
+    answer: dict[str, Any] = {"more": running or len(data) == MAX_BYTES}
     if not running:
         answer["why"] = _why_ended(stem)
     return answer, zlib.compress(data, 1)

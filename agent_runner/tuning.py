@@ -10,7 +10,7 @@ import threading
 import time
 from typing import Any, Sequence
 
-_MOST_HEADERS = 200
+_MAX_HEADERS = 200
 _LONGEST_HEADER = 65536
 
 
@@ -19,13 +19,13 @@ def read_headers_directly() -> None:
 
     def parse_headers(fp: Any, _class: Any = http.client.HTTPMessage) -> Any:
         headers = _class()
-        for _ in range(_MOST_HEADERS):
+        for _ in range(_MAX_HEADERS):
             line = fp.readline(_LONGEST_HEADER)
             if not line.strip():
                 return headers
             name, _, value = line.decode("latin-1").partition(":")
             headers.set_raw(name, value.strip())
-        raise http.client.HTTPException(f"more than {_MOST_HEADERS} headers")
+        raise http.client.HTTPException(f"more than {_MAX_HEADERS} headers")
 
     http.client.parse_headers = parse_headers
 

@@ -16,8 +16,8 @@ from agent_runner.http.sse import Stream, parse_json
 from agent_runner.protocol import EndpointSettings, Job, JobRecord
 from agent_runner.secrets import Secrets
 
-MOST_TEXT_BYTES = 2 * 1024 * 1024
-MOST_SAVED_BYTES = 256 * 1024 * 1024
+MAX_TEXT_BYTES = 2 * 1024 * 1024
+MAX_SAVED_BYTES = 256 * 1024 * 1024
 
 _SHORT_BODY = 4000
 _STALE_S = 5.0  # A connection that the server had already closed fails well within this time.
@@ -128,7 +128,7 @@ class Client:
             if record["artifact"]["bytes"] > _SHORT_BODY or data.lstrip()[:1] not in (b"{", b"<"):
                 return ended
         else:
-            data = b"".join(_pieces(response, job.get("most_bytes", MOST_TEXT_BYTES)))
+            data = b"".join(_pieces(response, job.get("most_bytes", MAX_TEXT_BYTES)))
             ended = time.perf_counter()
         try:
             record["body"] = parse_json(data)
@@ -143,7 +143,7 @@ class Client:
         draft = os.path.join(self._folder, f"draft-{os.getpid()}-{threading.get_ident()}")
         digest, mask, beginning = hashlib.sha256(), self._mask.for_bytes(), b""
         with open(draft, "wb") as file:
-            for piece in _pieces(response, MOST_SAVED_BYTES):
+            for piece in _pieces(response, MAX_SAVED_BYTES):
                 beginning += piece[: _SHORT_BODY - len(beginning)]
                 safe = mask.feed(piece)
                 digest.update(safe)
@@ -159,7 +159,7 @@ def _read_stream(
     """Read the events into `stream`, and give the moment at which the answer ended."""
     ended = None
     try:
-        for piece in _pieces(response, MOST_SAVED_BYTES):
+        for piece in _pieces(response, MAX_SAVED_BYTES):
             now = time.perf_counter()
             try:
                 stream.feed(piece or b"\n\n", now)
@@ -183,9 +183,9 @@ def _read_stream(
 def _check_progress(stream: Stream, deadline: Deadline, now: float) -> None:
     """Raises `_ExchangeFailed` if the answer has gone on for too long."""
     is_answering = stream.last_token == now
-    if stream.size > MOST_TEXT_BYTES:
+    if stream.size > MAX_TEXT_BYTES:
         raise _ExchangeFailed(
-            "loop" if is_answering else "too_large", f"the answer grew past {MOST_TEXT_BYTES >> 20} MiB"
+            "loop" if is_answering else "too_large", f"the answer grew past {MAX_TEXT_BYTES >> 20} MiB"
         )
     if is_answering and not stream.complete:
         deadline.heard(now, stream.tail)

@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 from agent_runner.deadline import Deadline
 
-_MOST_IDLE_S = 2.0  # A firewall may forget an idle connection without telling either side.
+_MAX_IDLE_S = 2.0  # A firewall may forget an idle connection without telling either side.
 _CONNECT_S = 10.0
 # However long a request may wait, the kernel notices in about a minute that the server's machine has gone.
 _KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
@@ -54,7 +54,7 @@ class HttpConnection:
 
     def open(self, timeout: float) -> bool:
         """Connect if need be, before the request is timed. Gives whether an open connection is used again."""
-        if self.http.sock and time.perf_counter() - self.last_used <= _MOST_IDLE_S:
+        if self.http.sock and time.perf_counter() - self.last_used <= _MAX_IDLE_S:
             return True
         self.http.close()
         self.http.timeout = min(timeout, _CONNECT_S)

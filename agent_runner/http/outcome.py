@@ -6,8 +6,6 @@ import json
 import re
 from typing import Any, Literal, NamedTuple
 
-from agent_runner.protocol import LIMITS as LIMITS
-from agent_runner.protocol import RETRIED as RETRIED
 from agent_runner.protocol import EndpointSettings, Job, JobRecord
 
 # Servers give the same cause different statuses, so the error's text comes first. The first match counts.

@@ -20,7 +20,7 @@ _TURN_ROUTES = ("chat/completions", "completions", "responses", "messages")
 _ROUTES = (*_TURN_ROUTES, "messages/count_tokens", "embeddings", "models")
 _REDIRECTING_FIELDS = ("api_base", "base_url", "api_key")
 _PASSED_HEADERS = ("accept", "anthropic-version", "anthropic-beta", "user-agent")
-_MOST_BYTES = 16 << 20
+_MAX_BYTES = 16 << 20
 # An agent that calls its model without end must still run out of time.
 _CALLS_THAT_STOP_THE_CLOCK = 200
 
@@ -33,7 +33,7 @@ class Relay:
         self.context = context
         self.turns: list[dict[str, Any]] = []
         self._listener = listener
-        self._room = _MOST_BYTES
+        self._room = _MAX_BYTES
         self._lock = threading.Lock()
         self._waiting: set[object] = set()
         self._waited_s = self._waiting_since = 0.0
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
         if route not in _ROUTES:
             return self.send_error(403, "Only the endpoint's model routes are relayed")
         headers = {name: self.headers[name] for name in _PASSED_HEADERS if name in self.headers}
-        job: Job = {"route": route, "headers": headers, "most_bytes": _MOST_BYTES}
+        job: Job = {"route": route, "headers": headers, "most_bytes": _MAX_BYTES}
         relay, endpoint = self.server, self.server.context.endpoint
         if self.command == "POST":
             try:
@@ -140,9 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _content(self) -> bytes:
         if self.headers.get("transfer-encoding") != "chunked":
-            return self.rfile.read(max(0, min(int(self.headers.get("content-length", 0)), _MOST_BYTES)))
+            return self.rfile.read(max(0, min(int(self.headers.get("content-length", 0)), _MAX_BYTES)))
         content = bytearray()
-        while 0 < (size := int(self.rfile.readline(64), 16)) <= _MOST_BYTES - len(content):
+        while 0 < (size := int(self.rfile.readline(64), 16)) <= _MAX_BYTES - len(content):
             content += self.rfile.read(size + 2)[:-2]
         self.rfile.readline(64)
         return bytes(content)

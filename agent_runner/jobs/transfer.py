@@ -14,8 +14,8 @@ from typing import Any, Sequence
 from agent_runner.secrets import Secrets
 
 TOP = "evidence"
-MOST_BYTES = 64 << 20
-MOST_FILES = 10_000
+MAX_BYTES = 64 << 20
+MAX_FILES = 10_000
 
 
 def remove(path: str) -> None:
@@ -57,7 +57,7 @@ class ArtifactArchive:
         self._folder, self._secrets = folder, secrets
         self._buffer = io.BytesIO()
         self._tar = tarfile.open(fileobj=self._buffer, mode="w")  # noqa: SIM115
-        self._bytes, self._files = MOST_BYTES, MOST_FILES
+        self._bytes, self._files = MAX_BYTES, MAX_FILES
         self.add("", None)
 
     def add(self, name: str, content: bytes | None, mode: int = 0o644) -> None:
@@ -75,7 +75,7 @@ class ArtifactArchive:
         if is_folder:
             self.add(name, None)
         problems = []
-        for relative in found[: MOST_FILES + 1]:
+        for relative in found[: MAX_FILES + 1]:
             try:
                 self._take(source + relative, name + relative)
             except (OSError, ValueError) as error:
@@ -86,7 +86,7 @@ class ArtifactArchive:
     def _take(self, path: str, name: str) -> None:
         info = os.lstat(path)
         if info.st_size > self._bytes or not self._files:
-            raise ValueError(f"over the limit of {MOST_BYTES >> 20} MiB and {MOST_FILES} files")
+            raise ValueError(f"over the limit of {MAX_BYTES >> 20} MiB and {MAX_FILES} files")
         self._files -= 1
         if stat.S_ISDIR(info.st_mode):
             return self.add(name, None)
@@ -117,6 +117,6 @@ def _below(source: str, exclude: Sequence[str]) -> list[str]:
         folders[:] = [name for name in folders if wanted(os.path.join(parent, name))]
         for path in filter(wanted, (os.path.join(parent, name) for name in folders + files)):
             sizes[path[len(source) :]] = os.path.getsize(path) if os.path.isfile(path) else 0
-        if len(sizes) > MOST_FILES:
+        if len(sizes) > MAX_FILES:
             break
     return sorted(sizes, key=lambda relative: (sizes[relative], relative))

@@ -22,7 +22,7 @@ from fleet.wire.telemetry import allowance_note, reported_model, request_notes, 
 
 _LISTING_S = 20
 _DROPPABLE = ("max_tokens", "temperature", "stream_options")
-_MOST_TOKENS_TO_SHOW_REASONING = 4096
+_MAX_TOKENS_TO_SHOW_REASONING = 4096
 _NO_MODEL = "fleet-no-such-model"
 _RELEASE = re.compile(r"(?:[-@:](?:latest|\d{4}-\d\d-\d\d|\d{8}|\d{3,4}))?")
 _KEY_REMEDY = "Set FLEET_API_KEY, or the variable that fleet_api_key_env names, to the endpoint's key."
@@ -212,7 +212,7 @@ def _reasons(reply: Reply, endpoint: Endpoint, model: str, asker: _Asker) -> boo
         return bool(reply.reasoning_allowance)
     if has_reasoned(reply.body):
         return True
-    tokens = min(endpoint.dialect.reasoning_tokens, _MOST_TOKENS_TO_SHOW_REASONING)
+    tokens = min(endpoint.dialect.reasoning_tokens, _MAX_TOKENS_TO_SHOW_REASONING)
     if reply.reasoning_allowance or not tokens or reply.body["choices"][0].get("finish_reason") != "length":
         return False
     # Where the chat template opens `<think>`, reasoning looks like an answer until the model closes the tag.

@@ -21,7 +21,7 @@ from fleet.hosts.session_folder import session_folder
 
 _log = logging.getLogger(__name__)
 
-MOST_HOSTS = 512
+MAX_HOSTS = 512
 _PCT = "fleet.bench.pct"
 
 
@@ -75,7 +75,7 @@ class Ansible:
             self._folder = stack.enter_context(session_folder())
             self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(str(self._folder / "socket"))
-            self._listener.listen(MOST_HOSTS)
+            self._listener.listen(MAX_HOSTS)
             threading.Thread(target=self._accept_plugins, daemon=True).start()
             self._relay = threading.Thread(target=self._run_relay, daemon=True)
             self._relay.start()
@@ -104,8 +104,8 @@ class Ansible:
     def connect(self, targets: Sequence[Target]) -> dict[str, AnsibleConnection]:
         """Start a worker for each target. A connection is made by the first command that needs it."""
         described = self._describe(targets)
-        if len(targets) > MOST_HOSTS:
-            raise InputError(f"{len(targets)} hosts are more than the {MOST_HOSTS} that one run can hold.")
+        if len(targets) > MAX_HOSTS:
+            raise InputError(f"{len(targets)} hosts are more than the {MAX_HOSTS} that one run can hold.")
         self._connections = {target.name: AnsibleConnection(target) for target in targets}
         # A run's log is opened after Ansible has started, so what was learned then is written now.
         _log.info(
@@ -217,7 +217,7 @@ class Ansible:
             private_data_dir=str(self._folder),
             playbook=str(shipped("playbooks") / "relay.yml"),
             inventory=[*self._sources, TARGETS_SOURCE],
-            forks=MOST_HOSTS,
+            forks=MAX_HOSTS,
             envvars=environment,
             suppress_env_files=True,
             quiet=True,

@@ -21,7 +21,7 @@ from fleet.hosts.session_folder import session_folder
 
 _log = logging.getLogger(__name__)
 
-_MOST_FORKS = 32
+_MAX_FORKS = 32
 _FINISHED = "fleet: the playbook has finished"
 # Ansible's totals do not show a host that was left out because another failed. Such a host never gets to the last play.
 _WRAPPER = """\
@@ -118,7 +118,7 @@ def _ansible_playbook(job: PlaybookJob, *options: str) -> tuple[int, str]:
         environment |= {
             TARGETS_VARIABLE: str(folder / "targets.json"),
             "ANSIBLE_STDOUT_CALLBACK": "fleet.bench.outcome",
-            "ANSIBLE_FORKS": ansible_config.setting("ANSIBLE_FORKS", "forks") or str(_MOST_FORKS),
+            "ANSIBLE_FORKS": ansible_config.setting("ANSIBLE_FORKS", "forks") or str(_MAX_FORKS),
             "ANSIBLE_RETRY_FILES_ENABLED": "False",
         }
         inventories = [f"--inventory={source}" for source in (*job.sources, TARGETS_SOURCE)]

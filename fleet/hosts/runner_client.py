@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from agent_runner.rpc import MARK, MOST_BYTES
+from agent_runner.rpc import MARK, MAX_BYTES
 from agent_runner.secrets import redact
 from fleet.errors import HostLost
 from fleet.files import atomic
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 _POLL_S = 1.5
 _RECONNECT_S = 30
 _UNKNOWN = "any that an earlier session left"
-_UPLOAD_BYTES = MOST_BYTES // 2
+_UPLOAD_BYTES = MAX_BYTES // 2
 _MAX_LINE_BYTES = 32 * 1024 * 1024
 _MAX_ARTIFACT_BYTES = 256 * 1024 * 1024
 
@@ -162,7 +162,7 @@ class RunnerClient:
             answer, compressed = first_page or self._poll(batch, offset, stopping)
             first_page = None
             try:
-                data = zlib.decompressobj().decompress(compressed, MOST_BYTES)
+                data = zlib.decompressobj().decompress(compressed, MAX_BYTES)
                 offset += len(data)
                 *lines, unfinished = (unfinished + data).split(b"\n")
                 replies = [Reply.model_validate_json(line) for line in lines]
@@ -231,7 +231,7 @@ class RunnerClient:
         missing = {one.sha256: one.bytes for one in wanted if not (folder / one.sha256).exists()}
         if any(size > _MAX_ARTIFACT_BYTES for size in missing.values()):
             raise HostLost(f"{self.name} offered a file of more than {_MAX_ARTIFACT_BYTES >> 20} MiB")
-        spans = [(name, at, min(MOST_BYTES, size - at)) for name, size in missing.items() for at in _offsets(size)]
+        spans = [(name, at, min(MAX_BYTES, size - at)) for name, size in missing.items() for at in _offsets(size)]
         pieces = self._read(spans)
         for name, size in missing.items():
             with atomic(folder / name) as file:
@@ -248,7 +248,7 @@ class RunnerClient:
         start = 0
         while start < len(spans):
             end, total = start, 0
-            while end < len(spans) and total + spans[end][2] <= MOST_BYTES:
+            while end < len(spans) and total + spans[end][2] <= MAX_BYTES:
                 total, end = total + spans[end][2], end + 1
             _, data = self._call({"fetch": spans[start:end]})
             at = 0
@@ -298,7 +298,7 @@ def work_folder(run_id: str, host: str) -> str:
 
 
 def _offsets(size: int) -> range:
-    return range(0, size, MOST_BYTES)
+    return range(0, size, MAX_BYTES)
 
 
 def _why_it_failed(done: Completed) -> str:

@@ -7,7 +7,7 @@ from fleet.report import formats
 from fleet.report.formats import UNKNOWN
 from fleet.report.table import Column, RowHeader, Table, make_columns, make_table
 
-_MOST_AGENT_COLUMNS = 6
+_MAX_AGENT_COLUMNS = 6
 
 
 def differences_table(differences: Sequence[Difference]) -> Table:
@@ -27,7 +27,7 @@ def differences_table(differences: Sequence[Difference]) -> Table:
 def disagreements_table(suite: SuiteComparison, most: int | None) -> Table:
     """A column of passes and attempts for each agent. With many agents, how many of them failed."""
     cases = suite.disagreements[:most]
-    if len(suite.standings) <= _MOST_AGENT_COLUMNS:
+    if len(suite.standings) <= _MAX_AGENT_COLUMNS:
         columns = [
             Column(name, tuple("{}/{}".format(*c.passes[name]) if name in c.passes else UNKNOWN for c in cases))
             for name in (standing.name for standing in suite.standings)

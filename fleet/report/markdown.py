@@ -11,7 +11,7 @@ from fleet.report.suite_section import SuiteSection
 from fleet.report.table import Table
 from fleet.results.stored import Run
 
-_MOST_DISAGREEMENTS = 50
+_MAX_DISAGREEMENTS = 50
 # Markup, HTML, maths, bare links and mentions; and what would start a list inside a list item.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&#$@]|:(?=\S)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.IGNORECASE)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -31,12 +31,12 @@ def _section(section: SuiteSection) -> Iterator[str]:
     yield _table(section.leaderboard)
     yield _bullets([*section.suite.findings, *(remark.text for remark in section.remarks)])
     total = len(section.suite.disagreements)
-    part = f" (the {_MOST_DISAGREEMENTS} widest of {total:,})" if total > _MOST_DISAGREEMENTS else ""
+    part = f" (the {_MAX_DISAGREEMENTS} widest of {total:,})" if total > _MAX_DISAGREEMENTS else ""
     for title, table in (
         ("Metrics", section.metrics),
         ("Categories", section.categories),
         ("Failures", section.failures),
-        (f"Disagreements{part}", disagreements_table(section.suite, _MOST_DISAGREEMENTS)),
+        (f"Disagreements{part}", disagreements_table(section.suite, _MAX_DISAGREEMENTS)),
     ):
         if table.columns:
             yield f"### {title}"

@@ -12,7 +12,7 @@ from pathlib import Path
 _SMALL_IMAGE_BYTES = 200 << 10
 _SIDE_OF_SMALL_IMAGE = 2048
 _SIDE_OF_LARGE_IMAGE = 1024
-_MOST_SAMPLES = 8_000_000
+_MAX_SAMPLES = 8_000_000
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
 
@@ -39,8 +39,8 @@ def audio_copy(file: Path) -> str:
 
     copy = io.BytesIO()
     with soundfile.SoundFile(io.BytesIO(with_true_length(file.read_bytes()))) as source:
-        if source.frames > _MOST_SAMPLES:
-            raise TooLarge(f"it is longer than {_MOST_SAMPLES // source.samplerate:,} seconds")
+        if source.frames > _MAX_SAMPLES:
+            raise TooLarge(f"it is longer than {_MAX_SAMPLES // source.samplerate:,} seconds")
         samples = source.read(dtype="float32", always_2d=True).mean(axis=1).clip(-1, 1)
         kind = "wav" if source.format.startswith("WAV") else "flac"
         soundfile.write(copy, samples, source.samplerate, "PCM_16", format=kind)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fleet.report.leaderboard import has_partial_rewards
-from fleet.report.suite_section import MOST_TABLE_ROWS, SuiteSection
+from fleet.report.suite_section import MAX_TABLE_ROWS, SuiteSection
 from fleet.report.table import Table
 
 
@@ -25,7 +25,7 @@ class Subsection(NamedTuple):
 def subsections(section: SuiteSection) -> list[Subsection]:
     """The leaderboard is always first."""
     pairs = len(section.suite.differences)
-    shown = f"The first {MOST_TABLE_ROWS} of {pairs:,} pairs" if pairs > MOST_TABLE_ROWS else "Every pair, case by case"
+    shown = f"The first {MAX_TABLE_ROWS} of {pairs:,} pairs" if pairs > MAX_TABLE_ROWS else "Every pair, case by case"
     rate = "share of valid output" if section.valid_output_only else "pass rate"
     basis = "mean reward" if has_partial_rewards(section.entries) else rate
     ranked = f"Ranked by {basis}. " if len(section.entries) > 1 else ""

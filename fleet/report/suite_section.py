@@ -17,8 +17,8 @@ from fleet.report.leaderboard import LeaderboardEntry, Remark, leaderboard, metr
 from fleet.report.table import Column, RowHeader, Table, make_columns, make_table
 from fleet.results.summary import HostSummary, Summary
 
-MOST_TABLE_ROWS = 500
-_MOST_AGENT_COLUMNS = 8
+MAX_TABLE_ROWS = 500
+_MAX_AGENT_COLUMNS = 8
 _HEADLINE_METRICS = 3
 
 _MODALITY_TITLES = {
@@ -124,7 +124,7 @@ class SuiteSection:
             return f"{formats.percent(score.pass_rate)} ({formats.interval(score.pass_rate_ci)})", score.pass_rate / 100
 
         sizes = {name: score.cases for s in self.suite.standings for name, score in s.categories.items()}
-        names = sorted(sorted(sizes, key=lambda name: -sizes[name])[:MOST_TABLE_ROWS]) if len(sizes) > 1 else []
+        names = sorted(sorted(sizes, key=lambda name: -sizes[name])[:MAX_TABLE_ROWS]) if len(sizes) > 1 else []
         return self._by_agent("Category", [RowHeader(name, counted(sizes[name], "case")) for name in names], cell)
 
     @cached_property
@@ -143,7 +143,7 @@ class SuiteSection:
             return Column(title, tuple(text for text, _ in cells), shades=tuple(shade for _, shade in cells))
 
         agents = self.suite.standings
-        if len(agents) <= max(_MOST_AGENT_COLUMNS, len(topics)):
+        if len(agents) <= max(_MAX_AGENT_COLUMNS, len(topics)):
             return make_table(
                 subject, topics, (column(a.name, [cell(a, topic.name) for topic in topics]) for a in agents)
             )
@@ -152,7 +152,7 @@ class SuiteSection:
 
     @cached_property
     def pairs(self) -> Table:
-        return differences_table(self.suite.differences[:MOST_TABLE_ROWS])
+        return differences_table(self.suite.differences[:MAX_TABLE_ROWS])
 
     @cached_property
     def profiles(self) -> Table:

@@ -10,7 +10,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fleet.errors import InputError
 from fleet.files import sha256_of
 from fleet.wire.endpoint import Endpoint
 from fleet.wire.requests import CHAT, CodeRequest, HttpRequest, Media
@@ -76,23 +75,6 @@ class JobWriter:
             else:
                 parts.append(f"{head}\r\n\r\n{value}\r\n")
         return [*parts, f"--{_TOKEN}--\r\n"]
-
-
-def prompt_of(request: HttpRequest) -> str:
-    """A chat request as the text that a command agent reads."""
-    if request.route != CHAT or request.json is None:
-        raise InputError("An agent with a fleet_command can take text suites and tasks only.")
-    messages = request.json["messages"]
-    if any(not isinstance(message.get("content") or "", str) for message in messages):
-        raise InputError("An agent with a fleet_command reads text only, so it cannot be shown this suite's images.")
-    blocks = [m.get("content") or "" for m in messages if m["role"] == "system"]
-    if tools := request.json.get("tools"):
-        blocks.append(
-            f'To call a tool, reply with JSON: {{"name": ..., "arguments": {{...}}}}. Tools:\n{json.dumps(tools)}'
-        )
-    turns = [m for m in messages if m["role"] != "system"]
-    blocks += [f"{m['role']}: {m.get('content') or ''}" if len(turns) > 1 else m["content"] for m in turns]
-    return "\n\n".join(blocks)
 
 
 def digest(request: HttpRequest | CodeRequest) -> str:

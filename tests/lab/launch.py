@@ -20,7 +20,7 @@ from tests.lab import provision
 ROOT = Path(__file__).parents[2]
 FOLDERS = Path("/var/tmp")
 PREFIX = "fleet-lab."
-MOST_AGENTS = 250
+MAX_AGENTS = 250
 STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 SI_KERNEL = 0x80
 
@@ -34,8 +34,8 @@ def parse(arguments):
     )
     parser.add_argument("command", nargs="+", metavar="COMMAND", help="put -- before it")
     options = parser.parse_args(arguments)
-    if not 0 <= options.agents <= MOST_AGENTS:
-        parser.error(f"--agents must be from 0 to {MOST_AGENTS}")
+    if not 0 <= options.agents <= MAX_AGENTS:
+        parser.error(f"--agents must be from 0 to {MAX_AGENTS}")
     return options
 
 

@@ -19,7 +19,7 @@ from fleet.tasks.format.task import EnvironmentSpec
 from fleet.tasks.format.tree import digest, is_executable
 from fleet.tasks.trial.action_queue import ActionQueue, ExecOptions
 
-MOST_LAYER_BYTES = 8 << 30
+MAX_LAYER_BYTES = 8 << 30
 _FORMAT = 1
 _REMOTE_NAME = "layer.tar.gz"
 _CHUNK = 32 << 20
@@ -107,8 +107,8 @@ class Layer:
                 actions.command("check", step.label, options, step.argv, timeout, leave_nothing=True)
         actions.add("save_layer", "saving the built environment")
         saved = actions.perform()[-1]
-        if saved.size > MOST_LAYER_BYTES:
-            raise TrialError("environment", f"the build wrote more than {MOST_LAYER_BYTES >> 30} GiB, compressed")
+        if saved.size > MAX_LAYER_BYTES:
+            raise TrialError("environment", f"the build wrote more than {MAX_LAYER_BYTES >> 30} GiB, compressed")
         remote = quote(f"{actions.runner.folder}/{_REMOTE_NAME}")
         write_atomic(self._removed, json.dumps(saved.paths))
         with atomic(self._archive) as file:
