@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from fleet.api import bench, compare, gate, load
 
 __all__ = ["bench", "compare", "gate", "load"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> object:
