@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from fleet.agents.install import SETUP_S, VERSION_S, install, setup_argv
+from fleet.agents.install import SETUP_S, install, setup_argv
 from fleet.core import Modality, Request
 from fleet.errors import InputError
 from fleet.hosts.runner_client import Batch, RunnerClient
@@ -76,7 +76,7 @@ class CommandDriver(TrialAgent):
             actions.command("check", "fleet_setup", replace(options, user=None, network=True), setup, SETUP_S)
         if not self.profile.version_command:
             return None
-        return actions.command("check", "fleet_version_command", options, self.profile.version_command, VERSION_S)
+        return actions.command("check", "fleet_version_command", options, self.profile.version_command, SETUP_S)
 
     def queue_work(self, actions: ActionQueue, task: Task, step: Step, options: ExecOptions) -> int:
         return actions.command(

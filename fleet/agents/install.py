@@ -7,7 +7,6 @@ from fleet.results.config import Agent, Profile
 from fleet.wire.endpoint import Endpoint
 
 SETUP_S = 1800
-VERSION_S = 60
 
 
 def setup_argv(profile: Profile) -> list[str] | None:
@@ -16,19 +15,13 @@ def setup_argv(profile: Profile) -> list[str] | None:
     return ["/bin/sh", "-c", in_best_shell, profile.setup] if profile.setup else None
 
 
-def version_in(stdout: str | None, stderr: str | None) -> str:
-    return (stdout or stderr or "").strip()[:500]
-
-
 def install(
     agent: Agent, runner: RunnerClient, in_sandbox: bool, endpoint: Endpoint | None, cancel: threading.Event
 ) -> str | None:
     """Run `fleet_setup`, in a sandbox only, and return what `fleet_version_command` prints."""
-    steps = [
-        ("fleet_setup", setup_argv(agent.profile) if in_sandbox else None, SETUP_S),
-        ("fleet_version_command", agent.profile.version_command, VERSION_S),
-    ]
-    jobs = [{"key": name, "kind": "command", "argv": argv, "timeout": limit} for name, argv, limit in steps if argv]
+    setup = setup_argv(agent.profile) if in_sandbox else None
+    steps = {"fleet_setup": setup, "fleet_version_command": agent.profile.version_command}
+    jobs = [{"key": name, "kind": "command", "argv": argv, "timeout": SETUP_S} for name, argv in steps.items() if argv]
     if not jobs:
         return None
     version = None
@@ -36,5 +29,5 @@ def install(
         if reply.fault:
             raise StoppedEarly(f"{agent.name}: {reply.key} failed: {reply.fault.message}")
         if reply.key == "fleet_version_command":
-            version = version_in(reply.stdout, reply.stderr)
+            version = (reply.stdout or reply.stderr or "").strip()[:500]
     return version
