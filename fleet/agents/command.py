@@ -1,23 +1,27 @@
 """A `fleet_command`: a program that reads a prompt on standard input, and answers on standard output."""
 
+from __future__ import annotations
+
 import json
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fleet.agents.install import SETUP_S, install, setup_argv
 from fleet.core import Modality, Request
 from fleet.errors import InputError
 from fleet.hosts.runner_client import Batch, RunnerClient
-from fleet.tasks.format.task import Step, Task
-from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
 from fleet.tasks.trial.agent import AgentOutcome, TrialAgent, process_ending, skills_prompt
-from fleet.tasks.trial.atif import Trajectory
 from fleet.wire.endpoint import Endpoint
 from fleet.wire.jobs import Job, JobWriter
 from fleet.wire.reply import Fault
 from fleet.wire.requests import CHAT, HttpRequest
+
+if TYPE_CHECKING:  # Most runs have no task, and need not load Harbor's format.
+    from fleet.tasks.format.task import Step, Task
+    from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
+    from fleet.tasks.trial.atif import Trajectory
 
 
 class CommandDriver(TrialAgent):

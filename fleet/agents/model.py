@@ -1,19 +1,23 @@
 """A bare model. A case is one call to it. In a task it drives the shell agent, a loop with one `bash` tool."""
 
+from __future__ import annotations
+
 import threading
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fleet.agents.install import install
 from fleet.core import Modality
 from fleet.errors import InputError
 from fleet.hosts.runner_client import RunnerClient
-from fleet.tasks.format.task import Step, Task
-from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
 from fleet.tasks.trial.agent import AgentOutcome, TrialAgent, skills_prompt
-from fleet.tasks.trial.atif import Trajectory, answer_of
 from fleet.wire.endpoint import Endpoint
 from fleet.wire.requests import CHAT, HttpRequest
+
+if TYPE_CHECKING:  # Most runs have no task, and need not load Harbor's format.
+    from fleet.tasks.format.task import Step, Task
+    from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
+    from fleet.tasks.trial.atif import Trajectory
 
 BASH_TOOL = {
     "type": "function",
@@ -72,6 +76,6 @@ class ModelDriver(TrialAgent):
 
     def read_work(self, result: ActionResult, step: Step, trajectory: Trajectory) -> AgentOutcome:
         trajectory.add_turns(result.turns)
-        response = answer_of(result.turns[-1]).text if result.turns else None
         called = any(turn.results for turn in result.turns)
+        response = result.turns[-1].answer.text if result.turns else None
         return AgentOutcome(response, result.ending, None if called else _NO_CALLS)

@@ -145,7 +145,6 @@ def run_and_show(
     ansible: "Ansible | None" = None,
     metrics: Sequence[Path] = (),
 ) -> int:
-    from fleet.cli.outcome import show_runs
     from fleet.cli.progress import watching
     from fleet.engine.bench import bench
 
@@ -156,6 +155,8 @@ def run_and_show(
             check_metric(script)
     with watching() as listen:
         runs = bench(options, on_event=listen, ansible=ansible)
+    from fleet.cli.outcome import show_runs  # Not before now, since this can load while Ansible winds down.
+
     return show_runs(runs, json, fail_under, metrics)
 
 

@@ -2,6 +2,7 @@
 
 import tarfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ from fleet.tasks.facts import TimeSpan, TrialError
 from fleet.tasks.format.config import Healthcheck
 from fleet.tasks.format.tree import Tree, pack
 from fleet.tasks.trial.variables import Env, Variables
+from fleet.wire.chat import Answer, read_answer
 from fleet.wire.reply import Fault, Reply
 
 _MAX_EVIDENCE_BYTES = 128 << 20
@@ -37,6 +39,13 @@ class ModelCall(Reply):
     """The shell agent's, in the order of the turn's tool calls."""
     observed: dict[str, str] | None = None
     """What a command agent told the model of the turn before, by call id."""
+
+    @property
+    def answer(self) -> Answer:
+        """Empty unless this is a valid chat completion."""
+        with suppress(AttributeError, LookupError, TypeError):
+            return read_answer(self)
+        return Answer("")
 
 
 class Collected(Record):

@@ -1,15 +1,19 @@
 """What a trial asks of an agent's driver, beyond what the engine does."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from fleet import __version__
 from fleet.core import AgentDriver
-from fleet.tasks.format.task import Step, Task
-from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
-from fleet.tasks.trial.atif import Trajectory
-from fleet.tasks.trial.variables import Variables
 from fleet.wire.reply import Fault
+
+if TYPE_CHECKING:  # Most runs have no task, and need not load Harbor's format.
+    from fleet.tasks.format.task import Step, Task
+    from fleet.tasks.trial.action_queue import ActionQueue, ActionResult, ExecOptions
+    from fleet.tasks.trial.atif import Trajectory
+    from fleet.tasks.trial.variables import Variables
 
 
 class AgentOutcome(NamedTuple):

@@ -8,7 +8,6 @@ from typing import Any
 from agent_runner.http.sse import parse_json
 from fleet.tasks.facts import TimeSpan, Usage
 from fleet.tasks.trial.action_queue import ModelCall, ToolResult
-from fleet.wire.chat import Answer, read_answer
 from fleet.wire.telemetry import served_model, telemetry
 
 Document = dict[str, Any]
@@ -25,12 +24,6 @@ def usage_of(turn: ModelCall) -> Usage:
         renamed = {"prompt_tokens": counts["input_tokens"], "completion_tokens": counts.get("output_tokens")}
         turn = turn.model_copy(update={"body": {"usage": renamed | counts}})
     return Usage.model_validate(telemetry([turn]))
-
-
-def answer_of(turn: ModelCall) -> Answer:
-    with suppress(AttributeError, LookupError, TypeError):
-        return read_answer(turn)
-    return Answer("")
 
 
 class Trajectory:
@@ -51,9 +44,9 @@ class Trajectory:
         self.say("agent", "", at, llm_call_count=0, **self._calls([("bash", {"command": command}, None, result)]))
 
     def add_turns(self, turns: Sequence[ModelCall]) -> None:
-        for index, turn in enumerate(turns):
-            answer = answer_of(turn)
-            observed = (turns[index + 1].observed if index + 1 < len(turns) else None) or {}
+        for later, turn in enumerate(turns, 1):
+            answer = turn.answer
+            observed = (turns[later].observed if later < len(turns) else None) or {}
             calls = []
             for index, call in enumerate(answer.tool_calls):
                 own_id = turn.body["choices"][0]["message"]["tool_calls"][index].get("id")
