@@ -1,6 +1,6 @@
 """Carrying out one stage of the schedule: making its jobs, handing them to workers, and recording what comes back."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -75,7 +75,7 @@ class _Expected:
 
     def __init__(self) -> None:
         self.attempts_by_key: dict[str, Sequence[int]] = {}
-        self._missing: Counter[int] = Counter()
+        self._missing: defaultdict[int, int] = defaultdict(int)
 
     def add(self, key: str, attempts: Sequence[int]) -> None:
         self.attempts_by_key[key] = attempts

@@ -37,6 +37,7 @@ _UNKNOWN = "any that an earlier session left"
 _UPLOAD_BYTES = MAX_BYTES // 2
 _MAX_LINE_BYTES = 32 * 1024 * 1024
 _MAX_ARTIFACT_BYTES = 256 * 1024 * 1024
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class StoppedEarly(HostLost):
@@ -72,7 +73,7 @@ class Batch:
     def __post_init__(self, jobs: Iterable[Mapping[str, Any]]) -> None:
         self.plan, offset, text = [], 0, bytearray()
         for job in jobs:
-            text += json.dumps(job, separators=(",", ":")).encode() + b"\n"
+            text += _encode(job).encode() + b"\n"
             if len(text) >= _UPLOAD_BYTES:
                 self.plan.append((offset, zlib.compress(text, 1)))
                 offset, text = offset + len(text), bytearray()

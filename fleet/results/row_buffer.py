@@ -10,6 +10,8 @@ from pathlib import Path
 from fleet.results.rows import Row
 from fleet.results.stats import AgentStats
 
+_WRITE_BYTES = 64 * 1024
+
 
 class RowFile:
     """One nameless file that all of a run's agents share. It lasts as long as anything can read from it."""
@@ -18,21 +20,30 @@ class RowFile:
         self._folder = folder
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._size = 0
+        self._unwritten = bytearray()
         weakref.finalize(self, self._file.close)
 
     def append(self, line: bytes) -> tuple[int, int]:
         """Returns the line's offset and size."""
-        offset, written = self._size, 0
+        if len(self._unwritten) >= _WRITE_BYTES:
+            self._write()
+        self._unwritten += line
+        return self._size + len(self._unwritten) - len(line), len(line)
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset >= self._size:
+            return bytes(self._unwritten[offset - self._size : offset - self._size + size])
+        return os.pread(self._file.fileno(), size, offset)
+
+    def _write(self) -> None:
+        written = 0
         try:
-            while written < len(line):  # At a stated offset, so that a write that fails half way shifts no later row.
-                written += os.pwrite(self._file.fileno(), line[written:], offset + written)
+            while written < len(self._unwritten):  # At a stated offset, so that a failed write can be repeated.
+                written += os.pwrite(self._file.fileno(), self._unwritten[written:], self._size + written)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self._folder)) from None
         self._size += written
-        return offset, written
-
-    def read(self, offset: int, size: int) -> bytes:
-        return os.pread(self._file.fileno(), size, offset)
+        self._unwritten.clear()
 
 
 class RowBuffer:

@@ -36,6 +36,9 @@ class JobWriter:
     stream: bool
     files: dict[str, Path] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._encoder = json.JSONEncoder(default=self._data_url, check_circular=False)
+
     def http(self, key: str, request: HttpRequest, endpoint: Endpoint, model: str | None) -> Job:
         job: Job = {"key": key, "kind": "http"}
         if request.save:
@@ -51,7 +54,7 @@ class JobWriter:
         adjustable = {name: body.pop(name) for name in _ADJUSTABLE.get(request.route, ()) if name in body}
         if adjustable:
             job["json"] = adjustable | ({"stream": body.pop("stream")} if "stream" in body else {})
-        text = json.dumps(body, default=self._data_url)
+        text = self._encoder.encode(body)
         pieces: list[Any] = _MEDIA_MARK.split(text) if _TOKEN in text else [text]
         pieces[1::2] = [{"file": name, "base64": True} for name in pieces[1::2]]
         return {**job, "route": request.route, "type": "application/json", "parts": pieces}
