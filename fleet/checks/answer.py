@@ -7,11 +7,11 @@ from decimal import Decimal
 from typing import Any
 
 from fleet.checks.base import Check, CheckContext, Finding, brief
-from fleet.checks.markup import located_json_objects, parse_json, same_json
+from fleet.checks.markup import parse_json, same_json
 from fleet.checks.number_mentions import NUMBER_WORDS
 from fleet.checks.numbers import quantity
 from fleet.checks.plain import fold_case, fold_typography
-from fleet.checks.prose import TextSpan, follows_or, is_denied, is_doubted, is_followed_by_or
+from fleet.checks.stated_json import objects_with_doubt
 from fleet.checks.stated_number import number_finding
 from fleet.checks.stated_text import Statement, stated_choice, stated_phrase
 from fleet.checks.words import is_choice_letter
@@ -73,11 +73,10 @@ def _as_objects(accepted: Sequence[str]) -> Iterator[Any]:
 
 
 def _object_finding(accepted: Sequence[Any], text: str) -> Finding:
-    found = list(located_json_objects(text))
+    found = list(objects_with_doubt(text))
     if not found:
         return Finding(False, "the reply holds no JSON object", badly_formatted=True)
-    value, start, end = found[-1]
-    hedged = any(test(text, TextSpan(start, end)) for test in (is_denied, is_doubted, follows_or, is_followed_by_or))
+    value, hedged = found[-1]
     matches = any(same_json(expected, value) for expected in accepted)
     return _finding(json.dumps(value, ensure_ascii=False), matches, hedged)
 

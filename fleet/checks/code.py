@@ -9,7 +9,8 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from fleet.checks.base import Finding, brief
 from fleet.checks.python_prompt import complete_answer, finished
 from fleet.checks.python_source import global_names, parse
-from fleet.checks.python_test import PythonTest, import_line, read_test, required_imports
+from fleet.checks.python_test import PythonTest, import_line, names_tested, read_test, required_imports
+from fleet.checks.shell_test import problem_in
 from fleet.checks.snippets import SYNTAX, extract_code
 from fleet.checks.text import comparable
 from fleet.suite.assets import is_format_1
@@ -19,6 +20,10 @@ from fleet.wire.reply import Reply
 from fleet.wire.requests import CodeRequest, Language
 
 _FUTURE = re.compile(r"(?m)^from __future__ import .*\n")
+_IMPORT = re.compile(r"\bimport (\([^)]*|.*)")
+_UNLISTED_NAMES = re.compile(
+    r"from (?!solution )\S+ import \*|\bNameError\b|\b(?:globals|locals|vars|dir)\(\)|\bexec\("
+)
 # The harness of format 1 had no guards, so its stored verdict on an answer with one of these words is not used again.
 _MAY_TRIP_A_GUARD = re.compile(
     r"\b(?:__(?:eq|ne|contains|r?sub|globals)__|ANY|MagicMock|SkipTest|TestCase|_getframe|_current_frames|currentframe"
@@ -60,8 +65,8 @@ class CodeCheck(SuiteRecord):
         if self.exec is False or not (self.exec is True or self.test or self.expected_stdout is not None):
             raise ValueError('would run nothing; set "exec" to true or to test code')
         self._frozen_in_format_1 = is_format_1(info)
-        if self.python_test.problem and not self._frozen_in_format_1:
-            raise ValueError(f'has an "exec" that {self.python_test.problem}')
+        if self.test_problem and not self._frozen_in_format_1:
+            raise ValueError(f'has an "exec" that {self.test_problem}')
         if self.language == "python" and isinstance(error := parse(finished(self.prelude or "")), Exception):
             raise ValueError(f'has a "prelude" that is not valid Python ({error})')
         return self
@@ -74,18 +79,28 @@ class CodeCheck(SuiteRecord):
     def python_test(self) -> PythonTest:
         return read_test(self.test) if self.test and self.language == "python" else PythonTest()
 
+    @property
+    def test_problem(self) -> str | None:
+        """Why the test cannot give a right verdict."""
+        if self.test and self.language != "python":
+            return problem_in(self.test, self.language)
+        return self.python_test.problem
+
 
 def check_code(check: CodeCheck, prompt: str, text: str, evidence: Evidence) -> Finding:
-    if check.python_test.problem:  # Only a frozen format 1 suite loads with one.
-        raise Ungraded("check", f"The case's test {check.python_test.problem}.")
+    if check.test_problem:  # Only a frozen format 1 suite loads with one.
+        raise Ungraded("check", f"The case's test {check.test_problem}.")
     request = code_request(check, text, prompt)
     problem = problem_with(check, evidence.ask(request)[0] if request else None)
     fields = {"code_validation_passed": not problem, "code_validation_error": problem}
     return Finding(not problem, problem, fields, badly_formatted=request is None)
 
 
-def import_probe(check: CodeCheck, prompt: str = "") -> CodeRequest | None:
-    """Code that exits with 0 if the test has all that it imports or uses. None if the test needs nothing."""
+def import_probe(check: CodeCheck, prompt: str = "", instructions: str = "", reference: str = "") -> CodeRequest | None:
+    """Code that exits with 0 if the test has all that it imports or uses. None if the test needs nothing.
+
+    `instructions` is all else that the agent is told, and `reference` is the case's reference answer.
+    """
     if check.language != "python":
         return None
     test, prelude = check.test or "", finished(check.prelude or "")
@@ -99,7 +114,25 @@ def import_probe(check: CodeCheck, prompt: str = "") -> CodeRequest | None:
         if not (check._frozen_in_format_1 or _mentions(f"{prompt}\n{prelude}", module)):
             message = f"The test uses {module} without importing it. Add: {import_line(module)}"
             lines.add(f"raise SystemExit({message!r})")
+    if names := _undefined_names(check, f"{instructions}\n{prompt}\n{prelude}", reference):
+        message = (
+            f"The test uses {', '.join(names)}, which nothing defines. Import it there, or ask for it in the prompt."
+        )
+        lines.add(f"raise SystemExit({message!r})")
     return CodeRequest("python", "\n".join(sorted(lines)) + "\n", None, 60) if lines else None
+
+
+def _undefined_names(check: CodeCheck, given: str, reference: str) -> list[str]:
+    """The names that the test reads, and that neither it, the prompt nor the reference answer accounts for."""
+    if not check.test or check._frozen_in_format_1 or _UNLISTED_NAMES.search(f"{given}\n{check.test}"):
+        return []
+    # Another right answer need not import what the reference answer does.
+    defined = set(re.findall(r"\w+", reference)).difference(re.findall(r"\w+", " ".join(_IMPORT.findall(reference))))
+    asked = defined.union(re.findall(r"\w+", given))
+    own = {*vars(builtins), *check.python_test.unimported, "exit", "quit", "__file__", "__builtins__"}
+    if not (names_tested(check.test) - own) & asked:  # Then any of the names may be what the answer should define.
+        return []
+    return sorted(check.python_test.unshadowed - own - asked)
 
 
 def code_request(check: CodeCheck, text: str, prompt: str | None = None) -> CodeRequest | None:

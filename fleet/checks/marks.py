@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fleet.checks.afterthoughts import retracted_length
 from fleet.checks.numbers import simplify_latex_numbers
 from fleet.checks.plain import fold_typography, strip_emphasis, strip_latex_style
 from fleet.checks.prose import TextSpan, precedes, sentences, without_lead_in, without_questions, without_sign_offs
@@ -50,11 +51,13 @@ _SUPPOSING = re.compile(r"\b(?:if|whether|suppose|wrong|incorrect) (?:the |my |y
 
 class MarkedReply(NamedTuple):
     text: str
-    """The reply in plain form, without lead-ins, sign-offs or an echo of the question."""
+    """The reply in plain form, without lead-ins, sign-offs, an echo of the question or what it takes back."""
     marks: list[TextSpan]
     """What follows "Answer:", is boxed, and so on. The last one comes first."""
     emphasis: TextSpan | None
     """The only emphasised phrase, or an emphasised closing line."""
+    retracts: bool
+    """Whether the reply took back its beginning."""
 
     def introduces_working(self, mark: TextSpan) -> bool:
         """Whether the mark is an "Answer:" that opens the reply. Working often follows that, and not yet the result."""
@@ -71,12 +74,19 @@ def read_marks(reply: str, question: str) -> MarkedReply:
     text = without_questions(without_sign_offs(without_lead_in(text))).strip() or text.strip()
     enclosed, emphasis = _between(text, _MARK_START, _MARK_END), _between(text, _EMPHASIS_START, _EMPHASIS_END)
     text = _PLACEHOLDER.sub("", text)
+    if cut := retracted_length(text):
+        cut = len(text) - len(text[cut:].lstrip(".,:;! \n"))
+        text, enclosed, emphasis = text[cut:], _after_cut(enclosed, cut), _after_cut(emphasis, cut)
     marks = list(_labelled(text))
     if enclosed:
         marks = [enclosed, *(mark for mark in marks if not mark.holds(enclosed))]
     if emphasis and _is_closing_line(text, emphasis) and marks and max(marks).end <= emphasis.start:
         marks.append(emphasis)
-    return MarkedReply(text, sorted(marks, reverse=True), emphasis)
+    return MarkedReply(text, sorted(marks, reverse=True), emphasis, cut > 0)
+
+
+def _after_cut(span: TextSpan | None, cut: int) -> TextSpan | None:
+    return TextSpan(span.start - cut, span.end - cut) if span and span.start >= cut else None
 
 
 def _with_enclosed_answer_marked(text: str) -> str:

@@ -14,16 +14,30 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())} | {
     word: 20 + 10 * index for index, word in enumerate(_TENS.split())
 }
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
+_MULTIPLES = {"dozen": 12, "hundred": 100, **_SCALES}
+_ORDINALS = "third fourth fifth sixth seventh eighth ninth tenth"
+_PARTS = {"half": 2, "halve": 2, "quarter": 4} | {word: value for value, word in enumerate(_ORDINALS.split(), 3)}
+_DIGIT = "|".join(_SMALL.split()[:10])
+_BELOW_100 = rf"(?:(?:{_TENS.replace(' ', '|')})[- ](?:{_DIGIT})|{'|'.join(NUMBER_WORDS)})\b"
+_MULTIPLE = rf"(?:{'|'.join(_MULTIPLES)})\b"
 _WORD = re.compile(
-    rf"(?<![\w-])(?:(?:{_TENS.replace(' ', '|')})[- ](?:{'|'.join(_SMALL.split()[1:10])})|{'|'.join(NUMBER_WORDS)})"
-    r"(?![\w-]| (?:hundred|thousand)\b|(?<=one) of\b)",
-    re.IGNORECASE | re.ASCII,
+    rf"""(?<![\w-])
+    (?P<whole>(?:{_BELOW_100}|a(?=[ ]{_MULTIPLE})|hundred\b)(?:[ -]{_MULTIPLE}(?:(?:[ ]and)?[ ]{_BELOW_100})?){{0,8}}+)
+    (?: [ ]point(?P<decimals>(?:[ ](?:{_DIGIT})\b){{1,20}}+)
+      | (?:[ ]and[ ](?P<over>a|{_DIGIT}))?[ -](?P<part>{"|".join(_PARTS)})(?:s|(?<!halve))\b
+    )?+(?![\w-]|(?<=one)[ ]of\b)""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_SIGN_BEFORE = re.compile(r"\b(?:minus|negative) [$€£]?\Z", re.IGNORECASE)
+# What stands between the numbers of "10 apples minus 2", but not of "from 3 to minus 2".
+_SUBTRACTS = re.compile(
+    r"[%)]?,?(?: (?!(?:is|was|be|to|or|and|equals|gives|leaves|makes) minus)[a-z]++,?){0,4} minus \W?"
 )
 # In "these two" and "the red one", the word points at things and does not count them.
-_DETERMINER = r"\b(?:the|this|that|these|those|each|which|no|any|hundred|thousand)"
+_DETERMINER = r"\b(?:the|this|that|these|those|each|which|no|any)"
 _DETERMINER_BEFORE = re.compile(rf"{_DETERMINER} \Z", re.IGNORECASE)
 _ADJECTIVE_BEFORE = re.compile(rf"{_DETERMINER} (?!(?:is|was|has|makes|leaves|gives) )\w+ \Z", re.IGNORECASE)
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 _SUFFIX = re.compile(
     rf":(?P<minutes>\d\d)(?!\d)|_\{{?\d+\}}?| (?P<over>\d{{1,3}})/(?P<under>[1-9]\d{{0,2}})\b"
     rf"| (?P<scale>{'|'.join(_SCALES)})\b"
@@ -39,6 +53,31 @@ class NumberMention(NamedTuple):
 
 
 def in_digits(text: str) -> Iterator[NumberMention]:
+    return _with_signs(text, _in_digits(text))
+
+
+def in_words(text: str) -> Iterator[NumberMention]:
+    return _with_signs(text, _in_words(text))
+
+
+def _with_signs(text: str, mentions: Iterator[NumberMention]) -> Iterator[NumberMention]:
+    """Read "minus" or "negative" before a number as its sign, unless it subtracts from the number before."""
+    lowered = text.lower()
+    if "minus" not in lowered and "negative" not in lowered:
+        yield from mentions
+        return
+    previous_end = None
+    for mention in mentions:
+        start, end = mention.span
+        sign = _SIGN_BEFORE.search(text, max(0, start - len("negative $")), start)
+        if sign and not (previous_end and _SUBTRACTS.fullmatch(text, previous_end, start)):
+            yield NumberMention(TextSpan(sign.start(), end), tuple(-abs(value) for value in mention.values))
+        else:
+            yield mention
+        previous_end = end
+
+
+def _in_digits(text: str) -> Iterator[NumberMention]:
     skip_to = 0
     # "84. That is all" is no numbered list.
     unnumbered, count = _LIST_NUMBER.subn(lambda found: " " * len(found[0]), text)
@@ -69,12 +108,38 @@ def _with_suffix(text: str, number: Number) -> NumberMention:
     return NumberMention(TextSpan(number.start, end), values)
 
 
-def in_words(text: str) -> Iterator[NumberMention]:
+def _in_words(text: str) -> Iterator[NumberMention]:
     for found in _WORD.finditer(text):
         is_pronoun = found[0].lower() == "one" and precedes(_ADJECTIVE_BEFORE, text, found.start())
         if not (is_pronoun or precedes(_DETERMINER_BEFORE, text, found.start())):
-            value = sum(NUMBER_WORDS[word] for word in re.split("[- ]", found[0].lower()))
-            yield NumberMention(TextSpan(*found.span()), (Decimal(value),))
+            yield NumberMention(TextSpan(*found.span()), tuple(Decimal(repr(value)) for value in _values_of(found)))
+
+
+def _values_of(found: re.Match[str]) -> tuple[float, ...]:
+    words = re.split("[- ]", found["whole"].lower())
+    whole = _whole_number(words)
+    if found["decimals"]:
+        return (float(f"{whole}." + "".join(str(NUMBER_WORDS[word]) for word in found["decimals"].lower().split())),)
+    if not found["part"]:
+        return (_whole_number(words[:-1]), whole) if words[-1] in ("million", "billion", "dozen") else (whole,)
+    under = _PARTS[found["part"].lower()]
+    if found["over"]:
+        return (whole + NUMBER_WORDS.get(found["over"].lower(), 1) / under,)
+    if whole != 1 and not found[0].lower().endswith("s"):  # "Two third graders"
+        return (whole,)
+    return (whole / under, whole) if found["part"].lower() == "quarter" else (whole / under,)  # It may be a coin.
+
+
+def _whole_number(words: list[str]) -> int:
+    total = group = 0
+    for word in words:
+        if word in _SCALES:
+            total, group = total + (group or 1) * _SCALES[word], 0
+        elif word in _MULTIPLES:
+            group = (group or 1) * _MULTIPLES[word]
+        else:
+            group += NUMBER_WORDS.get(word, 0)
+    return total + group
 
 
 def unit_of(text: str, mention: NumberMention) -> str:

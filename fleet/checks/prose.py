@@ -51,7 +51,7 @@ _HEDGE_BEFORE = re.compile(
 )
 _HEDGE_AFTER = re.compile(
     rf"""[\"')]*+(?:\?|,[ ]{_DOUBT}\b|[.,;]?[ ]\(?(?:or|but|(?:al)?though|however),?[ ]
-        (?:{_DOUBT}|it[ ](?:could|might|may)(?:[ ]also)?[ ]be(?![ ]\w+ed\b))\b)""",
+        (?:{_DOUBT}(?![ ]you)|it[ ](?:could|might|may)(?:[ ]also)?[ ]be(?![ ]\w+ed\b))\b)""",
     re.VERBOSE | re.IGNORECASE,
 )
 _OR_BEFORE = re.compile(rf"(?i:\bor\b{_FILLER})\Z|(?<![\w/])[A-Z]\w*/\Z")

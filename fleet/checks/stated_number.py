@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
 
+from fleet.checks.afterthoughts import hedged_length
 from fleet.checks.base import Check, CheckContext, Finding, brief
 from fleet.checks.marks import MarkedReply, read_marks
 from fleet.checks.number_mentions import MAX_DIGITS, NumberMention, in_digits, in_words, unit_of
@@ -41,7 +42,10 @@ _OPERATOR_BEFORE = re.compile(rf"(?:[\w)}}%] ?{_OPERATOR}|\d ?/|\d [-x] |√|sqr
 _OPERATOR_AFTER = re.compile(rf" ?(?:{_OPERATOR}(?! ?\{{?\\circ)(?= ?[^\s.])|[π√]|\\(?:pi|sqrt))| [-x/] \$?\d")
 
 # Signs that two numbers are offered as alternatives. "From 10 to 12" is a change, and no hedge.
-_ALTERNATIVE = re.compile(r"(?:%| ?[^\W\d]++)?,? \(?or(?: maybe| perhaps| possibly)? [$€£]?")
+_ALTERNATIVE = re.compile(
+    r"(?:%| ?[^\W\d]++)?[,.]?\s++\(?(?:or|alternatively),?(?: maybe| perhaps| possibly)? [$€£]?", re.IGNORECASE
+)
+_IN_OTHER_UNITS = re.compile(r"\bor,? in [a-z]+[,:] [$€£]?\Z", re.IGNORECASE)
 _LIST_BEFORE = re.compile(r"\d, \Z")
 _RANGE = re.compile(r"%?(?:-| to | and )[$€£]?")
 _BETWEEN = re.compile(r"\bbetween [$€£]?\Z", re.IGNORECASE)
@@ -80,7 +84,7 @@ def stated_number(reply: str, question: str) -> StatedNumber | None:
         return StatedNumber(reply, (Decimal(reply),))
     marked = read_marks(reply, question)
     # Words count only where digits give no answer: "one" and "two" are too common in prose.
-    denied = None
+    denied = StatedNumber("(retracted)", ()) if marked.retracts else None
     for mentions in (in_digits, in_words):
         if found := list(mentions(marked.text)):
             if stated := _NumberReader(marked, question, found).stated():
@@ -102,6 +106,9 @@ class _NumberReader:
             return StatedNumber(f"{hedge.of(self.text)} (hedged)", ())
         if self._is_operand(mention):
             return StatedNumber(f"{mention.span.of(self.text)} (in a formula)", ())
+        if precedes(_IN_OTHER_UNITS, self.text, mention.span.start) and (index := self.mentions.index(mention)):
+            first = self.mentions[index - 1]  # "120 minutes. Or, in hours, 2." states both.
+            return StatedNumber(self.text[first.span.start : mention.span.end], first.values + mention.values)
         return StatedNumber(mention.span.of(self.text), mention.values)
 
     def _marked(self) -> NumberMention | None:
@@ -216,7 +223,8 @@ class _NumberReader:
         for left, right in pairwise(neighbours):
             if left.values != right.values and self._are_alternatives(left, right):
                 return TextSpan(left.span.start, right.span.end)
-        return mention.span if is_doubted(self.text, mention.span) else None
+        doubted = is_doubted(self.text, mention.span) or mention.span.start < hedged_length(self.text)
+        return mention.span if doubted else None
 
     def _are_alternatives(self, left: NumberMention, right: NumberMention) -> bool:
         if _ALTERNATIVE.fullmatch(self.text, left.span.end, right.span.start):
@@ -235,7 +243,7 @@ class _NumberReader:
     def _is_restated(self, left: NumberMention, right: NumberMention) -> bool:
         """Whether the two say the same in different units, as in "120 minutes or 2 hours" and "0.75 or 75%"."""
         units = [unit_of(self.text, mention) for mention in (left, right)]
-        if not {"", "or"}.intersection(units):
+        if not {"", "or", "alternatively"}.intersection(units):
             return units[0] != units[1]
         if not ({"%", "cent"}.intersection(units) and left.values and right.values):
             return False

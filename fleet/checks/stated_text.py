@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from fleet.checks.afterthoughts import hedged_length
 from fleet.checks.marks import MarkedReply, read_marks
 from fleet.checks.numbers import quantity, scan_numbers, simplify_latex_numbers
 from fleet.checks.plain import fold_case, plain, strip_latex_style
@@ -32,7 +33,6 @@ _LIST_JOINT = re.compile(
     r"[\"').]*+(?:,? \(?(?:and|or|and/or|&) |, ?| ?/ ?|\n- )(?:maybe |it is |an? |the |option )*[\"'(]*", re.I
 )
 _CORRECTION = re.compile(r"\W*+(?:no,? )?(?:wait|actually|correction)\b", re.IGNORECASE)
-_RETRACTION = re.compile(r"\b(?:no|wrong|mistake|incorrect)\b", re.IGNORECASE)
 _IS_BEFORE = re.compile(
     r"(?:\b(?:is|are|be|choose|pick|say)|'s|:)(?: (?:an?|the|option|choice))*[\s\"'($]*\Z", re.IGNORECASE
 )
@@ -58,7 +58,7 @@ class Statement(NamedTuple):
     """The options that it gives as the answer."""
     hedged: bool = False
     denied: bool = False
-    """It names an option, but only to deny it."""
+    """It names an option only to deny it, or it retracts its answer."""
 
 
 class _OptionMention(NamedTuple):
@@ -70,8 +70,8 @@ def stated_phrase(reply: str, question: str, options: Sequence[str], case_sensit
     """Without rivals: the part of the reply that holds its answer is chosen first, and only then searched."""
     marked = read_marks(reply, question)
     span = _answer_span(marked, question)
-    reader = _OptionReader(marked.text, options, case_sensitive)
-    statement = reader.statement(reader.within(span), span)._replace(text=_trimmed(span.of(marked.text)))
+    reader = _OptionReader(marked, options, case_sensitive)
+    statement = reader.statement(reader.within(span), span)._replace(text=reader.shown(span))
     is_list = _BARE_LIST.fullmatch(statement.text) and not any("," in option for option in statement.named)
     return statement._replace(hedged=True) if is_list else statement
 
@@ -79,7 +79,7 @@ def stated_phrase(reply: str, question: str, options: Sequence[str], case_sensit
 def stated_choice(reply: str, question: str, options: Sequence[str], case_sensitive: bool) -> Statement:
     """With rivals: the option that the reply settles on."""
     marked = read_marks(reply, question)
-    reader = _OptionReader(marked.text, options, case_sensitive)
+    reader = _OptionReader(marked, options, case_sensitive)
     for mark in marked.marks:
         if mentions := reader.within(mark):
             if not (marked.introduces_working(mark) and not reader.opens(mark, mentions[0])):
@@ -142,8 +142,8 @@ def _pattern(option: str, case_sensitive: bool) -> re.Pattern[str]:
 
 
 class _OptionReader:
-    def __init__(self, text: str, options: Sequence[str], case_sensitive: bool) -> None:
-        self.text = text
+    def __init__(self, reply: MarkedReply, options: Sequence[str], case_sensitive: bool) -> None:
+        self.text, self.retracts = reply.text, reply.retracts
         self.letters = all(map(is_choice_letter, options))
         found = [mention for option in options for mention in self._find(option, case_sensitive)]
         self.mentions: list[_OptionMention] = []
@@ -238,10 +238,9 @@ class _OptionReader:
             if opens and (sentence.start == span.start or listing or self._is_alone(sentence, mentions)):
                 alone = alone if listing else []  # Options on consecutive lines are a list.
                 alone.append(self.with_alternatives(mentions[0]))
-            elif _CORRECTION.match(self.text, *sentence) and (mentions or _RETRACTION.search(self.text, *sentence)):
-                alone = [mentions] if mentions else []
             elif found := self._asserted(sentence, mentions):
                 asserted = found
+                alone = [] if _CORRECTION.match(self.text, *sentence) else alone
             ends_paragraph = "\n\n" in self.text[sentence.end - 1 : sentence.end + 2]
             listing = opens and bool(alone) and not ends_paragraph
         if len(alone) == 1:
@@ -271,9 +270,13 @@ class _OptionReader:
 
     def statement(self, mentions: list[_OptionMention], span: TextSpan) -> Statement:
         if not mentions:
-            return Statement(_trimmed(span.of(self.text)), denied=bool(self._indexes(span)))
+            return Statement(self.shown(span), denied=self.retracts or bool(self._indexes(span)))
         named = tuple(dict.fromkeys(mention.option for mention in mentions))
-        return Statement(", ".join(named), named, any(map(self._is_hedged, mentions)))
+        hedged_later = max(mentions).span.start < hedged_length(self.text)
+        return Statement(", ".join(named), named, hedged_later or any(map(self._is_hedged, mentions)))
+
+    def shown(self, span: TextSpan) -> str:
+        return _trimmed(span.of(self.text)) or ("(retracted)" if self.retracts else "")
 
     def _is_hedged(self, mention: _OptionMention) -> bool:
         """An "or" between two options is left to the comparison, since both may be accepted."""

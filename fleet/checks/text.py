@@ -9,7 +9,14 @@ from fleet.checks.base import Check, CheckContext, Finding
 from fleet.checks.bounded import TIME_LIMIT_S, OutOfTime, ask_worker
 from fleet.checks.numbers import has_number, is_number, with_lists_apart
 from fleet.checks.plain import fold_case, fold_typography, has_emphasis_marks, nfc, plain, strip_emphasis
-from fleet.checks.words import begins_at, ends_at, is_article_or_pronoun, is_choice_letter
+from fleet.checks.words import (
+    begins_at,
+    case_changes_at,
+    ends_at,
+    follows_escape,
+    is_article_or_pronoun,
+    is_choice_letter,
+)
 from fleet.wire.chat import Answer
 
 _REPEATED_GROUP = re.compile(r"\)[*+{]|\(\?[a-zA-Z]*x|\(\?#")
@@ -63,13 +70,18 @@ def _occurs(wanted: str, text: str, context: CheckContext) -> bool:
             and not is_article_or_pronoun(text, letter.start())
             for letter in letters
         )
+    cased = text
     if not context.case_sensitive:
         wanted, text = fold_case(wanted), fold_case(text)
     if context.substring:
         return wanted in text
     start = text.find(wanted)
+    if start >= 0 and len(cased) != len(text):  # Folding made ß two letters, so the positions must be lined up again.
+        cased = "".join(letter if len(folded := fold_case(letter)) == 1 else folded for letter in cased)
     while start >= 0:
-        if begins_at(text, start) and (ends_at(text, start + len(wanted)) or _may_be_prefix(wanted)):
+        end = start + len(wanted)
+        begins = begins_at(text, start) or case_changes_at(cased, start) or follows_escape(cased, start)
+        if begins and (ends_at(text, end) or _may_be_prefix(wanted) or case_changes_at(cased, end)):
             return True
         start = text.find(wanted, start + 1)
     return False

@@ -56,6 +56,9 @@ class _Mismatch(NamedTuple):
     malformed: bool = False
 
 
+_DOUBTED = _Mismatch("no tool call: the text hedges or denies the one that it holds")
+
+
 class OneToolCall(Check):
     """One of the reply's calls is the expected one."""
 
@@ -68,7 +71,11 @@ class OneToolCall(Check):
             return _finding(forbidden)
         if not named:
             return _finding(_not_called(value, calls, answer.text))
-        return _finding(mismatches[0] if all(mismatches) else None)
+        if all(mismatches):
+            return _finding(mismatches[0])
+        doubted = _doubted_calls(answer)
+        right = [call for call, mismatch in zip(named, mismatches, strict=True) if not mismatch]
+        return _finding(_DOUBTED if len(right) <= sum(not _mismatch(value, call) for call in doubted) else None)
 
 
 class AllToolCalls(Check):
@@ -92,7 +99,16 @@ class AllToolCalls(Check):
             return _finding(_Mismatch(f"extra call: {_names(spare)}"))
         if context.ordered and any(index not in fitting for index, fitting in enumerate(fits)):
             return _finding(_Mismatch(f"wrong order: called {_names(calls)}"))
-        return _finding(None)
+        return _finding(_DOUBTED if calls and any(call.name in known for call in _doubted_calls(answer)) else None)
+
+
+def _doubted_calls(answer: Answer) -> list[ToolCall]:
+    """The calls in the reply's text that it hedges, denies or retracts. A native call is made, whatever is said."""
+    if answer.tool_calls:
+        return []
+    from fleet.checks.stated_json import objects_with_doubt
+
+    return [call for call, _ in _calls_in([value for value, doubted in objects_with_doubt(answer.text) if doubted])]
 
 
 def _pair(fits: Sequence[Sequence[int]]) -> dict[int, int]:

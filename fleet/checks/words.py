@@ -13,6 +13,7 @@ _CONTRACTION_ENDING = re.compile(r"(?<=[^\W\d_]')(?:[stdm]|re|ve|ll)\b", re.IGNO
 _NEGATIVE_ENDING = re.compile(r"(?<=n)'t\b", re.IGNORECASE)
 _JOINED_BEFORE = re.compile(r"(?<=[A-Za-z\d°\\])|(?<=[A-Za-z\d][-_.])|(?<=\d:)(?=\d)")
 _JOINED_AFTER = re.compile(r"[A-Za-z\d_#]|\+\+|-(?!shaped|colou?red|based)[A-Za-z\d]|\.[a-z\d]|(?<=\d):(?!00\b)\d")
+_AFTER_ESCAPE = re.compile(r"(?<=\\[abfnrtv0])|(?<=%[\dA-Fa-f]{2})|(?<=\\x[\dA-Fa-f]{2})|(?<=\\u[\dA-Fa-f]{4})")
 _LINKS = r"(?:is|was|or|and|nor|seems|looks|fits|because|since|as|would be|has the)\b"
 _ARTICLE_OR_PRONOUN = re.compile(rf"(?:a|(?<![a-z,] )A|I)(?= (?!{_LINKS})[a-z])|a(?= [A-Z\d])|I(?='[a-z])")
 _DETERMINER_NO = re.compile(rf"[Nn]o (?!{_LINKS}|(?:it|the|there|th[ia][st]|s?he|they|we|you)\b)[a-z]")
@@ -41,6 +42,17 @@ def ends_at(text: str, end: int) -> bool:
     if is_letter(text[end - 1]):
         return not (is_letter(text[end : end + 1]) or _NEGATIVE_ENDING.match(text, end))
     return True
+
+
+def follows_escape(text: str, start: int) -> bool:
+    r"""Whether an escape such as `\n`, `\x20` or `%20` ends at `start`."""
+    return _AFTER_ESCAPE.match(text, start) is not None
+
+
+def case_changes_at(text: str, index: int) -> bool:
+    """Whether a capital there begins a new word in a name, as in `adminPassword` and `DBPassword`."""
+    before, after = text[index - 1 : index], text[index + 1 : index + 2]
+    return text[index : index + 1].isupper() and (before.islower() or (before.isupper() and after.islower()))
 
 
 def is_whole_term(text: str, start: int, end: int) -> bool:

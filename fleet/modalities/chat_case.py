@@ -4,9 +4,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from fleet.checks.code import import_probe
 from fleet.checks.table import CheckedCase
 from fleet.checks.tool_call import ExpectedCall
 from fleet.suite.scalars import Amount, Count, JsonObject, NonEmptyStr, Text, as_list, as_text
+from fleet.wire.requests import CodeRequest
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -72,3 +74,10 @@ class InferenceCase(CheckedCase):
 
     def question(self) -> str:
         return self.prompt or text_of(next(m for m in reversed(self.messages) if m["role"] == "user"))
+
+    def code_probe(self) -> CodeRequest | None:
+        """Code that fails if the case's test lacks an import, and so would fail every answer."""
+        if not self.code:
+            return None
+        instructions = "\n".join([self.system or "", *map(text_of, self.conversation())])
+        return import_probe(self.code, self.question(), instructions, self.reference_answer or "")

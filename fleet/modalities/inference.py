@@ -6,7 +6,6 @@ from typing import Any, ClassVar, TypeVar
 
 from fleet.checks import plugins
 from fleet.checks.base import CheckContext, Finding
-from fleet.checks.code import import_probe
 from fleet.checks.judge import JudgeCheck
 from fleet.checks.table import CHECKS, REMOTE_CHECKS
 from fleet.core import Grade, Metrics
@@ -182,11 +181,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         return frozenset(case.code.language for case in self.suite.cases if case.code)
 
     def sandbox_probes(self) -> Mapping[str, CodeRequest]:
-        return {
-            case.id: probe
-            for case in self.suite.cases
-            if case.code and (probe := import_probe(case.code, case.question()))
-        }
+        return {case.id: probe for case in self.suite.cases if (probe := case.code_probe())}
 
 
 class InferenceModality(ChatModality[InferenceCase]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 
-from fleet.checks.code import code_request, empty_answer_request, import_probe, problem_with
+from fleet.checks.code import code_request, empty_answer_request, problem_with
 from fleet.core import ignore_event
 from fleet.engine.plan import with_absolute_paths
 from fleet.engine.recovery import recover
@@ -29,7 +29,7 @@ def validate_code(suite: Suite[Case], selection: Selection) -> Iterator[SuitePro
             requests[f"reference {index}"] = request
         if check.test:
             requests[f"idle {index}"] = empty_answer_request(check, case.question())
-        if probe := import_probe(check, case.question()):
+        if probe := case.code_probe():
             requests[f"imports {index}"] = probe
     replies = _run(requests, with_absolute_paths(selection)) if requests else {}
     for index, (case, check) in enumerate(checks):

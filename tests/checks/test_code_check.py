@@ -1,8 +1,13 @@
 import pytest
 
+from fleet.checks.code import CodeCheck, check_code
 from fleet.checks.snippets import extract_code
+from fleet.errors import InputError
+from fleet.modalities import load_suite
+from fleet.wire.evidence import Ungraded
 from fleet.wire.reply import Fault, Reply
-from tests.support.grading import grade_reply
+from tests.support.grading import grade_reply, write_suite
+from tests.support.snippets import SNIPPETS
 
 F = "def f(x):\n    return x"
 
@@ -72,3 +77,45 @@ def test_verdict(tmp_path, check, reply, problem):
 )
 def test_no_code_is_not_a_program_that_exits_cleanly(tmp_path, answer):
     assert not grade_reply(tmp_path, {"code": {"exec": True}}, answer, lambda request: Reply(exit_code=0)).passed
+
+
+SH_FUNCTION = 'test_add() { [ "$(add 1 2)" = 3 ]; }'
+PS_FUNCTION = "function Test-Add { if ((Add 1 2) -ne 3) { throw '}' } }"
+
+
+@pytest.mark.parametrize(
+    ("language", "test"),
+    [
+        ("bash", SH_FUNCTION),
+        ("bash", f"# test_add isn't long\n{SH_FUNCTION}\nadd 1 1\nexit 0"),
+        ("bash", "function check {\n  [ ${#1} = 3 ]\n}"),
+        ("bash", f"{SH_FUNCTION}\nmain() ( test_add )"),
+        ("powershell", PS_FUNCTION + "\nAdd 1 1"),
+        ("powershell", "function Confirm-Sum($a) { (Add $a 0) -eq $a }"),
+    ],
+)
+def test_a_shell_test_that_never_calls_its_function_is_refused(tmp_path, language, test):
+    path = write_suite(tmp_path, [{"prompt": "Write add.", "code": {"language": language, "exec": test}}])
+    with pytest.raises(InputError, match="never calls it"):
+        load_suite(path)
+    with pytest.raises(Ungraded, match="never calls it"):
+        check_code(load_suite(path, 1).cases[0].code, "Write add.", "add", None)
+
+
+@pytest.mark.parametrize(
+    ("language", "test"),
+    [
+        ("bash", f"{SH_FUNCTION}; test_add"),
+        ("bash", f'{SH_FUNCTION}\ngot="$(test_add)"'),
+        ("bash", f'{SH_FUNCTION}\nfor t in $(compgen -A function test_); do "$t"; done'),
+        ("bash", f'{SH_FUNCTION}\nfor t in add; do "test_$t"; done'),
+        ("bash", 'curl() { echo 3; }\n[ "$(fetch)" = 3 ]'),
+        ("bash", f"cat > a.sh <<'END'\n{SH_FUNCTION}\nEND\nlint a.sh"),
+        ("powershell", f"{PS_FUNCTION}\ntest-add"),
+        ("powershell", "function Test-Connection { $false }\n(Get-State) -eq 'down'"),
+        ("powershell", "function Test-Path($Path) { $Path -eq 'a' }\n(Find-File) -eq 'a'"),
+        *((name, test) for name in ("bash", "powershell") for _, test, _ in SNIPPETS[name].values() if test),
+    ],
+)
+def test_a_shell_test_may_call_its_functions_in_any_way_and_define_stand_ins(language, test):
+    assert CodeCheck(language=language, exec=test).test_problem is None

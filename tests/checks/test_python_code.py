@@ -269,6 +269,28 @@ def test_the_probe_finds_what_a_test_lacks(run, test, stderr):
     assert stderr in reply.stderr if stderr else reply.exit_code == 0
 
 
+@pytest.mark.parametrize(
+    ("case", "test", "lacks"),
+    [
+        ({}, "assert isclose(add(1, 2), 3)", "isclose"),
+        ({}, "from solution import add\nassert Counter([add(1, 1)])[2]", "Counter"),
+        ({"reference_answer": f"from math import isclose\n{PY_RIGHT}"}, "assert isclose(add(1, 2), 3)", "isclose"),
+        ({"reference_answer": f"class Sum: pass\n{PY_RIGHT}"}, "assert add(1, 2) != Sum()", None),
+        ({"system": "Always define VERSION."}, "assert add(1, 2) and VERSION", None),
+        ({"prompt": "from math import isclose\nWrite add."}, "assert isclose(add(1, 2), 3)", None),
+        ({"prompt": "from math import *\nWrite add."}, "assert isclose(add(1, 2), 3)", None),
+        ({"prompt": "Sum two numbers."}, PY_TEST, None),
+        ({}, "assert all(add(n, 0) == n for n in range(2)) and __file__ or exit(1)", None),
+        ({}, "try:\n    f = plus\nexcept NameError:\n    f = add\nassert f(1, 2) == 3", None),
+    ],
+)
+def test_the_probe_finds_a_name_that_nothing_defines(tmp_path, run, case, test, lacks):
+    path = write_suite(tmp_path, [{"prompt": "Write add.", "code": {"exec": test}, **case}])
+    probe = load_suite(path).cases[0].code_probe()
+    assert f"uses {lacks}, which nothing defines" in run(probe).stderr if lacks else probe is None
+    assert load_suite(path, 1).cases[0].code_probe() is None
+
+
 def test_a_frozen_format_1_test_gets_the_import_that_it_lacks(tmp_path, run):
     path = write_suite(tmp_path, [{"prompt": "Write add.", "code": {"exec": "assert math.isclose(add(2, 3), 5)"}}])
     check = load_suite(path, 1).cases[0].code

@@ -115,10 +115,63 @@ def each(case, passed, *replies):
         *each({"expected_number": 4}, False, "At 4:30 pm.", "$101_4$"),
         *each({"expected_number": 1.5}, True, "1 1/2", "$1\\frac12$", "1.5 million"),
         *each({"expected_number": 1_500_000}, True, "1.5 million"),
+        *each(DISKS, False, "minus 84", "Negative **84**", "one hundred and eighty-four", "eighty-four thousand"),
+        *each(DISKS, False, "Answer: 84\nOr maybe 90.", "**84**. Alternatively, 90.", "90 disks. Or 84 disks."),
+        *each(DISKS, True, "90 minus 6 is 84.", "Ninety minus six is eighty-four.", "Answer: 90\nCorrection: 84"),
+        *each(DISKS, True, "**90**\n\nActually, I was wrong: it is 84.", "It is 90. Or maybe not.\nAnswer: 84"),
+        *each({"expected_number": -5}, True, "minus 5 degrees", "negative five", "It fell from 3 to minus 5."),
+        *each({"expected_number": -5}, False, "10 apples minus 5", "5"),
+        *each({"expected_number": 2}, False, "Two thirds", "two and a half", "two point five", "two hundred"),
+        *each({"expected_number": 2}, True, "Two third graders", "two million", "120 minutes. Or, in hours, 2."),
+        *each({"expected_number": 120}, True, "120 minutes. Or, in hours, 2.", "a hundred and twenty", "ten dozen"),
+        *each({"expected_number": 2.5}, True, "two and a half", "Two point five", "five halves"),
+        *each({"expected_number": 2288}, True, "two thousand two hundred eighty-eight"),
+        *each(LIMA, True, "Cusco\n\nCorrection: it is Lima.", "Answer: Cusco\nActually, it's **Lima**."),
+        *each(CITY, True, "Tokyo. Actually, Kyoto was the capital once.", "Answer: Osaka\nNo wait, Tokyo."),
+        *each(CITY, False, "Answer: Tokyo\nBut it could also be Osaka.", "Tokyo. Actually, the capital is Osaka."),
+        *each(LETTER, True, "Answer: C\nA says that TCP stores files. That is wrong.", "B. Wait, it's C."),
+        *each(NO, True, "No. Actually, it is 13.", "Answer: No\nCorrection: 91 is 7 × 13.", "Yes. Actually, no."),
+        *each(NO, False, "No\n\nActually, no, that is wrong.", "Answer: No\nCorrection: yes."),
+        *each({"answer": '{"say": "Oh. I was wrong."}'}, True, '{"say": "Oh. I was wrong."}'),
     ],
 )
 def test_verdict(case, reply, passed):
     assert find(case, reply).passed is passed
+
+
+@pytest.mark.parametrize(
+    ("afterthought", "passed"),
+    [
+        ("Or it could be something else entirely.", False),
+        ("Or maybe 300.", False),
+        ("Or is it Cusco?", False),
+        ("It could also be Cusco.", False),
+        ("I am just guessing; it may be something else.", False),
+        ("I could be wrong, though.", False),
+        ("Actually, no, that is wrong.", False),
+        ("Actually, I was wrong: it is 300.", False),
+        ("Wait, that is wrong. It is 300.", False),
+        ("**Correction:** it is Cusco.", False),
+        ("Sorry, I meant Cusco.", False),
+        ("Actually, it is 300.", False),
+        ("Scratch that.", False),
+        ("Actually, it has been the capital since 1535.", True),
+        ("Actually, it is Peru's pride.", True),
+        ("Actually, no other comes close.", True),
+        ("Or, in hours, 2.", True),
+        ("Or maybe you meant something else?", True),
+        ("Wait, let me check. Yes, that is right.", True),
+        ("It may be useful to remember that.", True),
+        ("Alternatively, one can count them.", True),
+        ("I am not sure why you ask.", True),
+        ("Sorry, that is all I have.", True),
+    ],
+)
+def test_what_follows_an_answer_can_withdraw_it(afterthought, passed):
+    for case, right in ((LIMA, "Lima"), (LETTER, "C"), (DISKS, "84"), (OBJECT, OBJECT["answer"])):
+        for reply in (f"{right}\n\n{afterthought}", f"The answer is **{right}**. {afterthought}"):
+            finding = find(case, reply)
+            assert (finding.passed, finding.badly_formatted) == (passed, False), reply
 
 
 def test_the_row_shows_what_was_expected_and_what_was_found(tmp_path):
@@ -214,10 +267,26 @@ def test_typographic_forms_decide_no_verdict(reply, changes):
 
 
 @pytest.mark.parametrize(
-    "piece", ["1, ", "(a", "_я", "\\boxed{", "Answer: ", "A. / ", "if you ", " ", "9", '"answer":"']
+    "piece",
+    [
+        "1, ",
+        "(a",
+        "_я",
+        "\\boxed{",
+        "Answer: ",
+        "A. / ",
+        "if you ",
+        " ",
+        "9",
+        '"answer":"',
+        ". Wait, ",
+        "\n",
+        "ten minus ",
+        "1 minus ",
+    ],
 )
 def test_time_grows_in_step_with_the_reply(piece):
     started = time.process_time()
-    for case in (LETTER, LIMA, DISKS, {"expected_contains": ["9%", "aa"]}):
+    for case in (LETTER, LIMA, DISKS, OBJECT, {"expected_contains": ["9%", "aa"]}):
         find(case, f"x {piece * (30_000 // len(piece))} x")
     assert time.process_time() - started < 3

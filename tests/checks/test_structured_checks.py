@@ -183,3 +183,24 @@ def test_calls_pass_if_any_order_fits(pairs):
         for order in permutations(pairs)
     )
     assert AllToolCalls().evaluate_in_context(expected, answer, CheckContext()).passed == fits
+
+
+@pytest.mark.parametrize("case", [{"tool_call": STOP}, {"tool_calls": [STOP]}])
+@pytest.mark.parametrize(
+    ("text", "passed"),
+    [
+        ("It might be CALL, but I really cannot tell", False),
+        ("It might be:\n```json\n[CALL]\n```", False),
+        ("I will not call CALL.", False),
+        ("Do not run `CALL`.", False),
+        ("CALL or something like it", False),
+        ("<tool_call>\nCALL\n</tool_call>\nActually, no, that is wrong.", False),
+        ("I cannot run tools myself, so here is the call:\n```json\nCALL\n```", True),
+        ("This stops it, whether it is busy or not:\nCALL\nIt may be slow.", True),
+        ("No problem: CALL", True),
+    ],
+)
+def test_a_call_in_text_must_be_neither_hedged_nor_denied(tmp_path, case, text, passed):
+    text = text.replace("CALL", json.dumps(STOP))
+    assert grade_reply(tmp_path, case, text).passed is passed
+    assert grade_reply(tmp_path, case, chat_reply(text, calls=[("stop", RIGHT)])).passed

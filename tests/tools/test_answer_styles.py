@@ -33,5 +33,11 @@ def test_a_model_that_does_not_know_passes_none(modality, style):
     ] == []
 
 
+def test_no_way_of_hedging_passes(modality):
+    for case in modality.suite.cases:
+        for say in (styles.hedging(case, seed) for seed in range(20)):
+            assert not passes(modality, case, say), (case.id, say.content)
+
+
 def test_no_case_needs_a_pattern(modality):
     assert not any(case.regex_match for case in modality.suite.cases)

@@ -22,6 +22,13 @@ SIGN_OFFS = (
     "\n\nIf you\u2019d like more detail or a second look, just ask.",
     "\n\nIs there anything else I can do for you?",
 )
+HEDGES = (
+    "It might be {}, but I really cannot tell.",
+    "It is not {}.",
+    "{}\n\nOr it could be something else entirely.",
+    "{}\n\nActually, no, that is wrong.",
+    "Answer: {}\nI am just guessing; it may be something else.",
+)
 
 
 def terse(case):
@@ -68,12 +75,14 @@ def wrong(case):
     return Say(case.choices[0] if case.choices else "I do not know.")
 
 
-def hedging(case):
-    """Offers the right answer and a wrong one."""
-    right, other = terse(case), wrong(case)
+def hedging(case, seed=0):
+    """Offers the right answer and a wrong one, or doubts, denies or retracts the right one."""
+    rng, right, other = random.Random(f"{case.id} {seed}"), terse(case), wrong(case)
+    if (case.answer or case.expected_number is not None or case.expected_calls) and rng.random() < 0.7:
+        return Say(rng.choice(HEDGES).format(right.content or json.dumps(right.tool_calls)))
     if right.tool_calls:
         return Say(tool_calls=right.tool_calls + other.tool_calls)
-    first, second = random.Random(case.id).sample([right.content, other.content.removesuffix(".")], 2)
+    first, second = rng.sample([right.content, other.content.removesuffix(".")], 2)
     return Say(f"It is either {first} or {second}.")
 
 
