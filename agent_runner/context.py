@@ -10,7 +10,7 @@ from typing import Any
 from agent_runner.deadline import SECONDS_PER_UNSEEN_TOKEN, WAIT_S, Deadline, waited_in_full
 from agent_runner.http.body import limit_field
 from agent_runner.http.client import Client, StreamListener
-from agent_runner.http.outcome import classify
+from agent_runner.http.outcome import classify, finish_reason
 from agent_runner.protocol import RETRIED, BatchSettings, EndpointSettings, Job, JobRecord
 from agent_runner.secrets import Secrets
 
@@ -25,7 +25,12 @@ class Context:
         self.endpoint: EndpointSettings = batch["endpoint"] or {}
         self.probe = batch.get("probe")
         self.secrets = batch["secrets"]
-        self.mask = Secrets(self.secrets, self.endpoint.get("public", ()), self.endpoint.get("models", ()))
+        self.mask = Secrets(
+            self.secrets,
+            self.endpoint.get("public", ()),
+            self.endpoint.get("models", ()),
+            self.endpoint.get("partly_public", ()),
+        )
         self.stop = threading.Event()
         self._max_retries = batch["max_retries"]
         self._client = Client(self.endpoint, folder, self.mask)
@@ -52,6 +57,8 @@ class Context:
             if fault is None:
                 if "artifact" in record:
                     record.pop("body", None)  # It was read only to look for an error.
+                elif job.get("route") == "chat/completions":
+                    _standardise_finish_reason(record["body"]["choices"][0])
                 return record
             record["fault"] = {"kind": fault.kind, "message": self.mask.in_message(fault.message)[:_MAX_MESSAGE_CHARS]}
             pause = retry_after(record.get("headers", {}))
@@ -98,6 +105,13 @@ def retry_after(headers: dict[str, str]) -> float:
     except ValueError:
         date, sent = parsedate_tz(value), parsedate_tz(headers.get("date", ""))
         return max(0.0, mktime_tz(date) - (mktime_tz(sent) if sent else time.time())) if date else 0.0
+
+
+def _standardise_finish_reason(choice: dict[str, Any]) -> None:
+    given, standard = choice.get("finish_reason"), finish_reason(choice)
+    if standard != given:
+        choice.setdefault("native_finish_reason", given)
+        choice["finish_reason"] = standard
 
 
 def _was_cut_off(body: Any) -> bool:

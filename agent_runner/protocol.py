@@ -54,6 +54,7 @@ class EndpointSettings(TypedDict, total=False):
     query: str
     key: str | None
     public: list[str]  # Secrets that the suite spells out, which are therefore left in answers.
+    partly_public: list[str]  # Secrets that hold a word of the suite. A check may look for that word.
     models: list[str]  # What a reply may call the model. Empty until the warm-up has answered.
     deployment: str | None  # The LiteLLM deployment that answered the warm-up.
     fields: dict[str, Any]  # What turns off a proxy's cache and fallbacks, for a command's requests.
@@ -144,7 +145,7 @@ TransientOutage = Literal[
 LastingOutage = Literal[
     "auth",
     "quota",  # The key's budget is spent.
-    "rejected",  # Any other 4xx.
+    "rejected",  # Any other 4xx, or an input that the chat template or the image decoder refuses.
     "unsupported",  # The model or server cannot take this kind of input.
     "redirect",
     "too_large",  # From an endpoint. Code that prints too much has this kind too, and has failed.

@@ -19,6 +19,7 @@ from agent_runner.tuning import OneCore, read_headers_directly
 
 ABANDONED_S = 900.0
 _OUTAGES_BEFORE_PROBE = 3
+_LIST_MODELS: Job = {"kind": "http", "route": "models", "timeout": 30}
 _module = lru_cache(importlib.import_module)
 
 
@@ -72,7 +73,7 @@ class Worker:
                 job = json.loads(line.decode())
                 record = self._perform(job)
                 self._write({"key": job["key"], **record})
-                self._watch_for_outage(record)
+                self._watch_for_outage(job, record)
         except Exception as error:
             self._halt(f"the runner failed: {error!r}")
 
@@ -92,18 +93,27 @@ class Worker:
                 self._journal_closed.set()  # Nothing may follow a torn line.
                 raise OSError("no space left for the journal")
 
-    def _watch_for_outage(self, record: JobRecord) -> None:
+    def _watch_for_outage(self, job: Job, record: JobRecord) -> None:
         """Some cases fail by themselves. The endpoint is down only if the probe, which once worked, fails too."""
         if not _is_outage(record):
             self._outages = 0
             return
         self._outages += _OUTAGES_BEFORE_PROBE if waited_in_full(record["fault"]["kind"], self._context.timeout) else 1
         with self._reading:  # No job starts meanwhile, or each would wait out the same outage.
-            if self._outages >= _OUTAGES_BEFORE_PROBE and self._context.probe and not self._context.stop.is_set():
+            if self._outages < _OUTAGES_BEFORE_PROBE or self._context.stop.is_set():
+                return
+            if self._context.probe:
                 probed = self._perform(self._context.probe)
-                if _is_outage(probed):
-                    self._halt(f"stopped early, as the endpoint is down: {probed['fault']['message']}")
-                self._outages = 0
+                is_down = _is_outage(probed)
+            elif job["kind"] == "command" and record["fault"]["kind"] == "silence" and self._context.endpoint:
+                # Nothing is known to work for a command, so only an endpoint that gives no reply at all is down.
+                probed = self._perform(_LIST_MODELS)
+                is_down = probed.get("fault", {}).get("kind") in ("connection", "silence")
+            else:
+                return
+            if is_down:
+                self._halt(f"stopped early, as the endpoint is down: {probed['fault']['message']}")
+            self._outages = 0
 
     def _halt(self, why: str) -> None:
         self._why_stopped = self._why_stopped or why

@@ -37,7 +37,7 @@ class Adjuster:
     def finish(self, job: Job, first: JobRecord | None) -> JobRecord:
         """`first` is the reply to the request as it stands, if that has been sent."""
         record = self._ask(job, first)
-        if _kind(record) in ("rejected", "unsupported"):
+        if _kind(record) in ("rejected", "unsupported", "auth"):
             record = self._confirm_refusal(job, record)
         if self._dropped:
             record["dropped"] = self._dropped
@@ -95,19 +95,26 @@ class Adjuster:
     def _confirm_refusal(self, job: Job, record: JobRecord) -> JobRecord:
         """A request that is refused again and again, by a server that answers the probe, will always be refused."""
         probe = self._context.probe
-        if not probe or job is probe or "url" in job:
-            return record
-        if _kind(record) == "rejected" and record["status"] not in (400, 415, 422):
+        if not probe or job is probe or "url" in job or not _may_be_about_the_input(record, job, probe):
             return record
         control = self._context.request(probe)
         if control.get("status") != 200 or _kind(control) in RETRIED:
             return record
         for _ in range(_REPEATS_OF_A_REFUSAL):
             again = self._ask(job)
-            if _kind(again) != _kind(record):
+            if (_kind(again), again.get("status")) != (_kind(record), record["status"]):
                 return again
         record["fault"]["kind"] = "refused"
         return record
+
+
+def _may_be_about_the_input(record: JobRecord, job: Job, probe: Job) -> bool:
+    if _kind(record) == "auth":
+        # A key may be barred from one model or route, so the probe speaks only for its own.
+        asked, probed = ((one.get("route"), one.get("json", {}).get("model")) for one in (job, probe))
+        return record["status"] == 403 and asked == probed
+    # An error is `rejected` at 200 or 500 only if its text blames the input.
+    return _kind(record) == "unsupported" or record["status"] in (200, 400, 415, 422, 500)
 
 
 def _needs_room(record: JobRecord) -> bool:

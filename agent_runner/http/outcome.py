@@ -25,7 +25,8 @@ _BY_MESSAGE = (
     ),
     (
         "content_filter",
-        r'"content_filter"|content.?policy.?violation|ResponsibleAIPolicyViolation|moderation_blocked|safety system',
+        r'"content_filter"|content.?policy.?violation|ResponsibleAIPolicyViolation|moderation_blocked|safety system'
+        r"|(input|prompt) was flagged",
     ),
     ("truncated", r"max_tokens or model output limit was reached"),
     ("loop", r"repeating the same chunk|token repeat limit"),
@@ -34,12 +35,21 @@ _BY_MESSAGE = (
     ("quota", r"budget.?exceeded|ExceededBudget|budget has been exceeded|credit balance is too low"),
 )
 _BY_STATUS = {401: "auth", 402: "quota", 403: "auth", 408: "server_error", 413: "context_overflow", 429: "rate_limit"}
-_BY_FINISH_REASON = {
-    "abort": "stream_error",
-    "error": "stream_error",
-    "insufficient_system_resource": "stream_error",
-    "malformed_function_call": "bad_tool_call",
+# The request is at fault in these, though llama-server, vLLM and Ollama report them as errors of their own.
+_BAD_INPUT = (
+    r"(?i)jinja exception|TemplateError|raise_exception\(|roles must alternate"
+    r"|image: unknown format|failed to load image"
+)
+_FINISH_REASONS = {
+    "length": "max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "content_filter": "content_filtered guardrail_intervened refusal sensitive error_toxic"
+    " safety recitation blocklist prohibited_content spii image_safety",
+    "error": "abort aborted cancelled canceled network_error insufficient_system_resource",
+    "malformed_function_call": "unexpected_tool_call",
 }
+"""Each standard reason, and other servers' words for it."""
+_STANDARD_REASON = {word: reason for reason, words in _FINISH_REASONS.items() for word in (reason, *words.split())}
+_BY_FINISH_REASON = {"error": "stream_error", "malformed_function_call": "bad_tool_call"}
 
 
 class HttpFault(NamedTuple):
@@ -69,6 +79,23 @@ def classify(record: JobRecord, job: Job, endpoint: EndpointSettings | None = No
     if "artifact" in record and (not record["artifact"]["bytes"] or _holds_no_image(route, body)):
         return HttpFault("garbage", "the reply is empty")
     return _other_model(record, job, endpoint or {})
+
+
+def finish_reason(choice: dict[str, Any]) -> str | None:
+    """Why a chat answer ended. However the server says `length` or `content_filter`, it is given in that word."""
+    for reason in _given_reasons(choice):
+        if standard := _STANDARD_REASON.get(reason.lower()):
+            return standard
+    given = choice.get("finish_reason")
+    return given if isinstance(given, str) else None
+
+
+def _given_reasons(choice: dict[str, Any]) -> list[str]:
+    """LiteLLM rewrites a reason that it does not know to `stop`, and keeps the server's own aside."""
+    aside = choice.get("provider_specific_fields")
+    native = aside.get("native_finish_reason") if isinstance(aside, dict) else None
+    reasons = (native, choice.get("native_finish_reason"), choice.get("finish_reason"))
+    return [reason for reason in reasons if isinstance(reason, str)]
 
 
 def limit_complaint(message: str) -> Literal["too small", "too large"] | None:
@@ -108,9 +135,19 @@ def _error(status: int, body: Any) -> HttpFault:
     for kind, pattern in _BY_MESSAGE:
         if (status != 429 or kind == "quota") and re.search(pattern, whole, re.IGNORECASE):
             return HttpFault(kind, text)
+    if status == 429 and _exceeds_whole_rate_limit(whole):
+        return HttpFault("context_overflow", text)
+    if status in (200, 500) and re.search(_BAD_INPUT, whole):
+        return HttpFault("rejected", text)
     if status < 400:
         return HttpFault("stream_error", text)
     return HttpFault(_BY_STATUS.get(status, "server_error" if status >= 500 else "rejected"), text)
+
+
+def _exceeds_whole_rate_limit(message: str) -> bool:
+    """No wait helps a request that is larger than a whole minute's tokens. A limit of 0 says nothing of the request."""
+    found = re.search(r"(?i)request too large.{0,300}?limit:? (\d{1,12}), requested:? (\d{1,12})", message)
+    return found is not None and 0 < int(found[1]) < int(found[2])
 
 
 def _chat_fault(body: Any) -> HttpFault | None:
@@ -118,10 +155,8 @@ def _chat_fault(body: Any) -> HttpFault | None:
         choice = body["choices"][0]
         if choice.get("error"):
             return _error(200, choice)
-        # LiteLLM rewrites a reason that it does not know to `stop`, and keeps the server's own aside.
-        aside = choice.get("provider_specific_fields") or choice
-        for reason in (aside.get("native_finish_reason"), choice.get("finish_reason")):
-            if reason and (kind := _BY_FINISH_REASON.get(str(reason).lower())):
+        for reason in _given_reasons(choice):
+            if kind := _BY_FINISH_REASON.get(_STANDARD_REASON.get(reason.lower(), "")):
                 return HttpFault(kind, f"the server ended the answer with the reason {reason!r}")
         if all(isinstance(call["function"], dict) for call in choice["message"].get("tool_calls") or ()):
             return None

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from agent_runner.secrets import forms
+from agent_runner.secrets import forms, is_guessable
 
 _ISSUED = re.compile(
     r"(?<![\w-])(?:sk-(?=[\w-]{0,200}\d)[\w-]{16,}|(?:gh[pousr]|github_pat|hf|gsk)_\w{30,}|(?:glpat|xox[abprs])-[\w-]{20,}"
@@ -20,10 +20,27 @@ _NAMED = re.compile(
     rf"{_VALUE})"
 )
 _HEADER = re.compile(rf"(?i)(?P<header>authorization\W{{1,6}})?\b(?(header)(?:bearer|basic|token)|bearer) {_VALUE}")
-_LOGIN = re.compile(
-    r"""://(?P<user>[^\s/:@"']{0,200})(?::(?P<password>[^\s/@"']{1,500}))?@"""
-    r"""|\bcurl\b[^\n|;]{0,300}?\s(?:-u|--user) ?["']?[^\s:]{1,100}:(?P<argument>[^\s"']{1,500})"""
-)
+_URL_LOGIN = re.compile(r"""://(?P<user>[^\s/:@"']{0,200})(?::(?P<password>[^\s/@"']{1,500}))?@""")
+_QUOTES = r"""["'\\]{0,6}"""
+_PASSWORD = rf"""{_QUOTES}(?P<password>[^\s"'\\]{{1,500}})"""
+_USER = rf"""[ =]?{_QUOTES}[^\s:"']{{1,100}}:"""
+_ARGUMENTS = r"(?=\s)(?:\\\n|[^\n|;&]){0,300}?\s"
+# What stands before a password, in programs where it can be nothing else.
+_PASSWORD_OPTIONS = [
+    re.compile(before + _PASSWORD)
+    for before in (
+        rf"\bcurl{_ARGUMENTS}(?:-[sSfLkvi]{{0,6}}[uU]|--(?:proxy-)?user){_USER}",
+        rf"(?<![\w-])https?{_ARGUMENTS}(?:-a|--auth){_USER}",
+        r"\bsshpass(?: -v)? -p ?",
+        r"\b(?:SSHPASS|MYSQL_PWD|REDISCLI_AUTH)=",
+        # Not a port that a container publishes, nor an option of `find`.
+        rf"\b(?:mysql|mariadb)(?:-?dump|-?admin)?{_ARGUMENTS}-p(?![\d.]+:\d|(?:rint[0f]?|rune|ath|erm)\b)",
+        rf"\b(?:docker|podman|registry) login{_ARGUMENTS}-p[ =]?",
+        rf"\bredis-cli{_ARGUMENTS}(?:-a|--pass) ",
+    )
+]
+# In other programs this may be a user and a group, or a host and a port.
+_PERHAPS_A_LOGIN = re.compile(rf"\s(?:-u|--(?:proxy-)?user|--auth|--login){_USER}{_PASSWORD}")
 _SURELY_A_KEY = re.compile(r"(?i)(?:api[_-]?key|(?:access|secret|master)[_-]?key|passw(?:or)?d|secret|token)$")
 _PERHAPS_A_KEY = re.compile(r"(?i)(?:^|[_-])(?:key|auth|pass|pat|credentials?)$")
 _NOT_A_KEY = re.compile(
@@ -92,8 +109,15 @@ def _candidates(text: str) -> Iterator[tuple[str, bool]]:
             yield found["value"], False
     for found in _HEADER.finditer(text):
         yield found["value"], bool(found["header"])
-    for found in _LOGIN.finditer(text):
-        if password := found["password"] or found["argument"]:
+    for option in _PASSWORD_OPTIONS:
+        for found in option.finditer(text):
+            yield found["password"], True
+    for found in _PERHAPS_A_LOGIN.finditer(text):
+        password = found["password"]
+        if not is_guessable(password) and any(map(_is_random, re.split(r"[/:._-]", password))):
+            yield password, False
+    for found in _URL_LOGIN.finditer(text):
+        if password := found["password"]:
             yield password, True
         elif len(found["user"]) >= 20:  # A token in place of a user's name.
             yield found["user"], False

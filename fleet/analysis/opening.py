@@ -1,12 +1,14 @@
 """Opening what the user names: fleet's runs, a Harbor job, or one agent of either."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fleet.analysis.wording import some
 from fleet.errors import InputError
+from fleet.results.history import suites_left_out
 from fleet.results.naming import UnknownRun
 from fleet.results.rows import Row
 from fleet.results.stats import AgentStats
@@ -55,7 +57,21 @@ def _open_whole(name: str, find: Callable[[str], list[Path]]) -> list[Run]:
 
         if is_job(path):
             return [read_job(path)]
-    return [load_folder(folder) for folder in find(name)]
+    runs = [load_folder(folder) for folder in find(name)]
+    if runs[0].summary.label in (name, re.sub(r"~[0-9]+$", "", name)) and not _is_path(name):
+        left_out = suites_left_out([run.folder for run in runs])
+        return [replace(run, suites_left_out=left_out) for run in runs]
+    return runs
+
+
+def left_out_warnings(runs: Iterable[Run]) -> Iterator[str]:
+    """A label means only its newest command, which a user who ran one suite at a time may not expect."""
+    for label, suites in dict.fromkeys((run.summary.label, run.suites_left_out) for run in runs):
+        if suites:
+            yield (
+                f"The label {label!r} means one command, so this leaves out {some(suites, 20)}, which it had in "
+                "earlier commands. To cover every suite, run them in one command with several --suite."
+            )
 
 
 def is_foreign(run: Run) -> bool:

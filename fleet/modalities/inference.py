@@ -25,7 +25,10 @@ CaseT = TypeVar("CaseT", bound=InferenceCase)
 
 _WARM_UP = "This is a warm-up. Reply with the word ready."
 _INVISIBLE = " \t\r\n\0\u200b\u200c\u200d\u2060\ufeff"
-_TRUNCATED = RowError(kind="truncated", message="The answer was cut off at the token limit.")
+_CUT_OFF: dict[str | None, RowError] = {
+    "length": RowError(kind="truncated", message="The answer was cut off at the token limit."),
+    "content_filter": RowError(kind="content_filter", message="A content filter blocked the answer or cut it off."),
+}
 
 
 class ChatOptions(Options):
@@ -126,7 +129,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
         findings = _local_findings(case, answer, context)
         if unusable := _unusable(case, answer):
             findings["answer"] = unusable
-        cut_off = answer.finish_reason == "length"
+        cut_off = _CUT_OFF.get(answer.finish_reason)
         if evidence and case.code:
             findings["code"] = CHECKS["code"].evaluate_in_context(case.code, answer, context)
         if evidence and case.judge and not cut_off and all(finding.passed for finding in findings.values()):
@@ -139,7 +142,7 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
             fields.update(finding.fields)
         checks = tuple(CheckOutcome(check=name, passed=f.passed, detail=f.detail) for name, f in findings.items())
         passed = not cut_off and all(check.passed for check in checks)
-        limit = _TRUNCATED if cut_off else _format_error([unusable] if unusable else findings.values())
+        limit = cut_off or _format_error([unusable] if unusable else findings.values())
         return Grade(passed, float(passed), answer.text, checks, limit, fields)
 
     def findings(self, case: CaseT, answer: Answer) -> dict[str, Finding]:
@@ -201,8 +204,7 @@ def _unusable(case: InferenceCase, answer: Answer) -> Finding | None:
     """Why the answer fails whatever the case's checks say."""
     if not answer.text.strip(_INVISIBLE) and not (answer.tool_calls and (case.expected_calls or case.judge)):
         # A tool call in place of an answer is a wrong choice, not a matter of form.
-        is_blank = not answer.tool_calls and answer.finish_reason != "content_filter"
-        return Finding(False, "the answer is empty", badly_formatted=is_blank)
+        return Finding(False, "the answer is empty", badly_formatted=not answer.tool_calls)
     if answer.finish_reason == "content_filter":
         return Finding(False, "a content filter cut the answer off")
     return None
@@ -220,7 +222,7 @@ def _format_error(findings: Iterable[Finding]) -> RowError | None:
 
 def _could_call(row: InferenceRow) -> bool:
     """Whether the row is of a chat reply that was not cut off. A command's output has no finish reason."""
-    return bool(row.tool_calls) or row.finish_reason not in (None, "length")
+    return bool(row.tool_calls) or row.finish_reason not in (None, *_CUT_OFF)
 
 
 def _judge_model(check: JudgeCheck, options: ChatOptions, settings: Settings) -> str:

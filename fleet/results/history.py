@@ -1,10 +1,11 @@
 """The runs in a results folder, grouped by the command that made them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ CONFIG = "config.json"
 
 _ONE_COMMAND = timedelta(seconds=0.5)
 """Format 1 stamped all of a command's runs in one loop, microseconds apart. No whole command is as quick as this."""
+_RECENT_COMMANDS = 20
 
 
 class RunHeader(Record):
@@ -53,19 +55,34 @@ def result_path(folder: Path) -> Path:
     return folder.with_name(folder.name + ".json")
 
 
-def commands(out: Path) -> Iterator[list[ListedRun]]:
+def commands(out: Path, last_day: Path | None = None) -> Iterator[list[ListedRun]]:
     """Each command's runs in the order in which they were made, the newest command first.
 
-    A run that cannot be identified is listed alone. Days are read only as they are needed.
+    A run that cannot be identified is listed alone. Days are read only as they are needed, from `last_day` back.
     """
     pending: list[list[ListedRun]] = []
     for day in sorted(out.glob("????-??-??"), reverse=True):
+        if last_day and day > last_day:
+            continue
         listed = [run for folder in day.glob("*/*/") if (run := _listed(folder))]
         pending = _by_command([*listed, *(run for command in pending for run in command)])
         # A command that has a run on this day may have begun on the day before.
         while pending and pending[-1][0].folder.parents[1] != day:
             yield pending.pop()
     yield from reversed(pending)
+
+
+def suites_left_out(folders: Sequence[Path]) -> tuple[str, ...]:
+    """The suites that recent commands ran under the label of the command that made `folders`, and that it did not run.
+
+    Commands with other labels may lie between, as when two sides take turns at each suite.
+    """
+    last_day = max(folder.parents[1] for folder in folders)
+    history = commands(last_day.parent, last_day)
+    from_own = dropwhile(lambda command: all(run.folder not in folders for run in command), history)
+    runs = [(run.folder, run.header) for command in islice(from_own, 1 + _RECENT_COMMANDS) for run in command]
+    own = {header.suite: header.label for folder, header in runs if header and folder in folders}
+    return tuple(sorted({header.suite for _, header in runs if header and header.label in own.values()} - own.keys()))
 
 
 def _listed(folder: Path) -> ListedRun | None:

@@ -38,6 +38,8 @@ class Run:
     folder: Path
     all_hosts: tuple[HostSummary, ...] = ()
     """Every agent of the run, when `summary` and `rows` have been narrowed to some of them."""
+    suites_left_out: tuple[str, ...] = ()
+    """When it was opened by its label: the suites that only earlier commands ran under that label."""
 
     @property
     def path(self) -> Path:

@@ -5,6 +5,7 @@ from typing import Any
 
 from agent_runner.http.message import read_message
 from agent_runner.http.message import split_reasoning as split_reasoning
+from agent_runner.http.outcome import finish_reason
 from fleet.wire.reply import Reply
 
 
@@ -33,5 +34,4 @@ def read_answer(reply: Reply) -> Answer:
     text, reasoning = read_message(message)
     functions = (call["function"] for call in message.get("tool_calls") or ())
     calls = tuple(ToolCall(str(f.get("name") or ""), f.get("arguments")) for f in functions)
-    finish = choice.get("finish_reason")
-    return Answer(text, reasoning, calls, finish if isinstance(finish, str) else None)
+    return Answer(text, reasoning, calls, finish_reason(choice))

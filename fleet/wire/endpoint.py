@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit, urlunsplit
 
-from agent_runner.secrets import forms
+from agent_runner.secrets import forms, is_guessable
 from fleet.errors import InputError
 from fleet.wire.requests import CHAT
 
@@ -44,6 +44,8 @@ class Endpoint:
     dialect: Dialect = Dialect()
     public: tuple[str, ...] = field(default=(), repr=False)
     """The secrets that a suite spells out."""
+    partly_public: tuple[str, ...] = field(default=(), repr=False)
+    """The guessable secrets that hold a word of a suite, as `admin123` holds `admin`."""
 
     def for_other_model(self) -> "Endpoint":
         """This endpoint with only what is true of the server, whichever model is asked."""
@@ -52,14 +54,17 @@ class Endpoint:
     def with_public_text(self, texts: Iterable[str]) -> "Endpoint":
         """This endpoint, masking in answers nothing that the suites' `texts` spell out, since a check may look for it.
 
-        That is a whole secret, or a key's prefix such as `sk-`.
+        That is a whole secret, a word of a guessable one, or a key's prefix such as `sk-`.
         """
         if not self.secrets:
             return self
         text = "\n".join(texts).lower()
         public = [secret for secret in self.secrets if any(form.lower() in text for form in forms([secret]))]
         secrets = [secret if secret in public else _without_public_prefix(secret, text) for secret in self.secrets]
-        return replace(self, secrets=tuple(secrets), public=(*self.public, *public))
+        partly = [secret for secret in secrets if is_guessable(secret) and _holds_a_word_of(secret, text)]
+        return replace(
+            self, secrets=tuple(secrets), public=(*self.public, *public), partly_public=(*self.partly_public, *partly)
+        )
 
     def body(self, route: str, fields: Mapping[str, Any], model: str | None, stream: bool) -> dict[str, Any]:
         """A JSON request as this endpoint must get it for the reply to be the named model's own, fresh work."""
@@ -86,6 +91,7 @@ class Endpoint:
             "query": self.query,
             "key": self.key,
             "public": self.public,
+            "partly_public": self.partly_public,
             "models": dialect.model_names,
             "deployment": dialect.deployment,
             "fields": self._proxy_fields(),
@@ -103,6 +109,10 @@ class Endpoint:
     def _chat_fields(self) -> dict[str, Any]:
         has_prompt_cache = self.dialect.litellm or self.dialect.llama_cpp
         return {"cache_prompt": False} if has_prompt_cache and "cache_prompt" not in self.dialect.refused else {}
+
+
+def _holds_a_word_of(secret: str, text: str) -> bool:
+    return any(word in secret.lower() for word in set(re.findall("[a-z]{4,}", text)))
 
 
 def _without_public_prefix(secret: str, text: str) -> str:

@@ -9,10 +9,11 @@ from agent_runner.context import Context
 
 @pytest.fixture
 def ask(server, tmp_path):
-    def ask(play, route="chat/completions", fields=None, **endpoint):
+    def ask(play, route="chat/completions", fields=None, probe=None, **endpoint):
         server.plays = [lambda handler: play(handler, json.loads(handler.body))]
         endpoint = {"url": server.url, "models": ["m"], "reasoning_tokens": 8192, **endpoint}
-        context = Context(str(tmp_path), {"timeout": 5, "max_retries": 0, "secrets": [], "endpoint": endpoint})
+        batch = {"timeout": 5, "max_retries": 0, "secrets": [], "endpoint": endpoint, "probe": probe}
+        context = Context(str(tmp_path), batch)
         record = context.request({"route": route, "json": fields or {"max_tokens": 16}})
         ask.limits = [json.loads(body).get("max_tokens") for _, _, body, _ in server.seen]
         return record
@@ -20,7 +21,7 @@ def ask(server, tmp_path):
     return ask
 
 
-def model(thinks=0, says=1, is_hidden=False, most=10**6, refusal=""):
+def model(thinks=0, says=1, is_hidden=False, most=10**6, refusal="", cut="length"):
     """A word is a token. The server refuses a limit above `most`, which is also its default."""
 
     def play(handler, body):
@@ -29,7 +30,7 @@ def model(thinks=0, says=1, is_hidden=False, most=10**6, refusal=""):
             return handler.whole({"error": {"message": refusal}}, 400)
         thought, said = min(thinks, limit), min(says, max(limit - thinks, 0))
         message = {"content": "a " * said, "reasoning_content": None if is_hidden else "hm " * thought}
-        choice = {"message": message, "finish_reason": "length" if thinks + says > limit else "stop"}
+        choice = {"message": message, "finish_reason": cut if thinks + says > limit else "stop"}
         return handler.whole({"choices": [choice], "usage": {"completion_tokens": thought + said}})
 
     return play
@@ -45,6 +46,8 @@ def ending(record):
         (model(thinks=2000), True, [8208], "stop"),
         (model(thinks=2000), False, [16, 8208], "stop"),
         (model(thinks=2000, is_hidden=True), False, [16, 8208], "stop"),
+        (model(thinks=2000, cut="model_length"), False, [16, 8208], "stop"),
+        (model(thinks=9000, cut="MAX_TOKENS"), False, [16, 8208], "length"),
         (model(thinks=9000), False, [16, 8208], "length"),
         (model(says=17), False, [16], "length"),
         (model(says=17), True, [8208], "length"),
@@ -102,3 +105,26 @@ def test_a_refused_parameter_is_left_out_and_recorded(ask, route, name):
 
     record = ask(play, route, {name: 0})
     assert (record["status"], record["dropped"], record["retries"]) == (200, [name], 0)
+
+
+@pytest.mark.parametrize(
+    "status, message, probe_status, probe_model, expected",
+    [
+        (403, "Blocked by the firewall", 200, "m", "refused"),
+        (403, "Forbidden", 403, "m", "auth"),
+        (403, "This key may not use m", 200, "other", "auth"),
+        (401, "Unauthorized", 200, "m", "auth"),
+        (500, "Jinja Exception: Conversation roles must alternate", 200, "m", "refused"),
+        (500, "Jinja Exception: Conversation roles must alternate", 500, "m", "rejected"),
+        (500, "image: unknown format", 200, "m", "refused"),
+        (500, "Internal Server Error", 200, "m", "server_error"),
+        (429, "Slow down", 200, "m", "rate_limit"),
+    ],
+)
+def test_only_a_refusal_of_the_input_becomes_a_verdict(ask, status, message, probe_status, probe_model, expected):
+    def play(handler, body):
+        given = probe_status if "is_probe" in body else status
+        handler.answer() if given == 200 else handler.whole({"error": message}, given)
+
+    probe = {"route": "chat/completions", "json": {"model": probe_model, "is_probe": True}}
+    assert ending(ask(play, fields={"model": "m"}, probe=probe)) == expected

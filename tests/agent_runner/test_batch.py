@@ -47,6 +47,13 @@ def test_it_stops_early_only_when_the_probe_fails_too(host, server):
     assert len(records) == 6 and "endpoint is down" in answer["why"]
 
 
+@pytest.mark.parametrize("is_up, done", [(False, 3), (True, 4)])
+def test_silent_commands_stop_early_only_if_their_endpoint_gives_no_reply(host, server, is_up, done):
+    server.plays = [lambda handler: handler.whole({}, 404) if is_up else setattr(handler, "close_connection", True)]
+    answer, records = host.start([shell("sleep 9", timeout=0.1)] * 4, endpoint={"url": server.url})
+    assert (len(records), "endpoint is down" in answer["why"]) == (done, not is_up)
+
+
 def test_an_abandoned_runner_stops_and_keeps_its_journal(host):
     host.start([shell("sleep 0.1")] * 200, wait=0, patience=0.3)
     assert "nobody was collecting" in wait_for(host.folder / "b.end")

@@ -31,6 +31,10 @@ def test_json_that_is_labelled_as_a_page_is_valid():
         (503, "Loading model", "loading"),
         (503, "Service Unavailable", "server_error"),
         (429, "the prompt is too long for your tokens a minute", "rate_limit"),
+        (429, "Request too large for m on tokens per min (TPM): Limit 30000, Requested 50000.", "context_overflow"),
+        (429, "Request too large for m on tokens per min (TPM): Limit 0, Requested 50.", "rate_limit"),
+        (429, "Rate limit reached for m: Limit 30000, Used 29000, Requested 5000.", "rate_limit"),
+        (403, 'm requires moderation. Your input was flagged for "harassment"', "content_filter"),
     ],
 )
 def test_an_error_is_named_by_its_text(status, error, kind):
@@ -42,6 +46,9 @@ def test_an_error_is_named_by_its_text(status, error, kind):
     "ending",
     [
         {"finish_reason": "abort"},
+        {"finish_reason": "network_error"},
+        {"finish_reason": "cancelled"},
+        {"finish_reason": "error", "native_finish_reason": "MAX_TOKENS"},
         {"finish_reason": "insufficient_system_resource"},
         {"finish_reason": "stop", "error": {"message": "Provider disconnected"}},
         {"finish_reason": "stop", "provider_specific_fields": {"native_finish_reason": "abort"}},

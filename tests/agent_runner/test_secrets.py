@@ -1,8 +1,10 @@
 import json
+import random
+import string
 
 import pytest
 
-from agent_runner.secrets import Secrets, redact
+from agent_runner.secrets import Secrets, is_guessable, redact
 
 ISSUED = "sk-planted-0123456789"
 
@@ -63,3 +65,52 @@ def test_a_key_that_the_suite_spells_out_is_masked_in_errors_only():
 def test_an_issued_key_is_masked_wherever_it_is_echoed():
     record = {"key": "k", "body": {**chat(ISSUED, model=ISSUED), ISSUED: [ISSUED], "id": ISSUED}, "stdout": ISSUED}
     assert ISSUED.encode() not in Secrets([ISSUED], models=[ISSUED]).to_line(record)
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        "password123",
+        "my-secret-key",
+        "admin123",
+        "test-key",
+        "hunter2",
+        "P@ssw0rd",
+        "changeme123",
+        "sk-1234",
+        "MySecretKey",
+        "Summer2024!",
+        "s3cr3t",
+        "your-api-key-here",
+        "mysecretpassword",
+        "SECRET_KEY_123",
+        "sk-litellm-master-key",
+        "token-abc123",
+        "123456abc",
+    ],
+)
+def test_a_made_up_key_is_left_in_a_model_s_answer_and_masked_where_it_may_have_been_seen(key):
+    body = chat(f"Try {key}, as in Bearer {key}")
+    record = written(Secrets([key]), body={**body, "echo": f"Bearer {key}"}, stdout=key, stderr=key)
+    assert record["body"] == {**body, "echo": "Bearer [redacted]"}
+    assert (record["stdout"], record["stderr"]) == ("[redacted]",) * 2
+    assert key not in json.dumps(written(Secrets([key]), body=body, fault={"kind": "cut", "message": key}))
+
+
+def test_a_command_may_say_a_made_up_key_that_holds_a_word_of_the_suite():
+    record = written(Secrets(["admin123"], partly_public=["admin123"]), stdout="admin123 OPENAI_API_KEY=admin123")
+    assert record["stdout"] == "admin123 OPENAI_API_KEY=[redacted]"
+
+
+@pytest.mark.parametrize(
+    "alphabet, length, most",
+    [
+        (string.ascii_lowercase, 16, 0),
+        ("0123456789abcdef", 16, 0),
+        (string.ascii_letters + string.digits + "-_", 22, 0),
+        (string.ascii_letters + string.digits, 12, 10),
+    ],
+)
+def test_random_keys_do_not_pass_for_words(alphabet, length, most):
+    rng = random.Random(0)
+    assert sum(is_guessable("".join(rng.choices(alphabet, k=length))) for _ in range(1000)) <= most

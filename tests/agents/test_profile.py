@@ -97,6 +97,18 @@ KEYS_IN_COMMANDS = [
     "curl -H 'Authorization: Bearer hidden' https://a.example",
     "curl -H 'x-api-key: hidden' https://a.example",
     "curl -s -u me:hidden https://a.example",
+    "curl -su 'me:hidden' https://a.example",
+    "curl https://a.example \\\n  --user=me:hidden | cat",
+    "curl --proxy-user me:hidden https://a.example",
+    "http -a me:hidden a.example",
+    "agent -u bob:Zq8fK2mN9xP4vL7w",
+    "agent --user bob:Zq8fK2mN9xP4vL7w",
+    "sshpass -p hidden ssh a.example",
+    "SSHPASS=hidden sshpass -e ssh a.example",
+    "mysql -u root -phidden db",
+    "mysqldump -p'hidden' db | agent",
+    "docker login -u me -p hidden registry.example",
+    "redis-cli -h a.example -a hidden get prompt",
     "curl 'https://a.example/v1?key=hidden4711&a=1'",
     "pip install --index-url https://me:hidden@a.example/simple agent",
     "git clone https://hidden0123456789abcdef@a.example/r.git",
@@ -144,6 +156,11 @@ def test_a_key_elsewhere_is_refused_unless_the_run_has_stored_it_already(variabl
         {"fleet_command": "OPENAI_API_KEY=dummy agent --api-key ollama --token-file /etc/t --stop-token END_OF_TURN2"},
         {"fleet_command": "agent --api-key-env MY_KEY --key ~/.ssh/id_ed25519 --sort-key column12 | sort --key 2"},
         {"fleet_command": ["python3", "-c", "OpenAI(api_key=os.environ['K']); ask(token=token)"]},
+        {"fleet_command": "python -u x.py; docker run -u 1000:1000 a; docker run --user ec2-user:docker01 a"},
+        {"fleet_command": 'agent -u localhost:8080/v1/chat; curl -u "me:$PASSWORD" a.example; curl a | sort -u a:file'},
+        {"fleet_setup": 'sshpass -e ssh -p 2222 a; sshpass -p "$P" ssh a; mysql -p shop -P3306; mysql -p"$P" shop'},
+        {"fleet_setup": "docker run --name mysql -p3306:3306 a; find /var/lib/mysql -print; ls mysql && mkdir -pv a"},
+        {"fleet_setup": "docker login -u me --password-stdin registry.example"},
         {"fleet_setup": "adduser --disabled-password agent; git clone ssh://git@a.example/r; pip install sk-learn"},
         {"fleet_setup": 'curl -H "Authorization: Bearer ${TOKEN}" https://me:$PASSWORD@a.example:8443/'},
         {"fleet_params": {"prompt_cache_key": "run-2027-a", "max_tokens": 50, "stop": ["token"], "user": "team-4711"}},
@@ -174,7 +191,9 @@ def test_the_endpoint_s_key_is_found_wherever_it_stands(key, around, name):
         profile_of({name: key.join(around)})
 
 
-@pytest.mark.parametrize("piece", ["sk-", "curl ", "://", "a=", "--key ", "bearer ", "eyJ", " eyJaaaaaaaaaa"])
+@pytest.mark.parametrize(
+    "piece", ["sk-", "curl ", "http ", " -u", "://", "a=", "--key ", "bearer ", "eyJ", " eyJaaaaaaaaaa"]
+)
 def test_a_long_text_is_searched_quickly(piece):
     started = time.process_time()
     profile_of({"fleet_system_prompt": piece * (100_000 // len(piece))})

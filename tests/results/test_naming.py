@@ -215,3 +215,29 @@ def test_compare_report_and_verify_cover_every_run(runs):
     verified = json.loads(fleet("verify", "nightly", "--json").stdout)
     assert [any("added" in problem for problem in run["problems"]) for run in verified["runs"]] == [True, False]
     assert not verified["ok"]
+
+
+@pytest.mark.parametrize("order", ["bs bq as aq", "bs as bq aq", "bs bq bq as aq aq"])
+def test_suites_that_a_label_ran_in_earlier_commands_are_named_as_left_out(order):
+    store("unrelated", "09:00:00", "other", "other")
+    for index, (side, suite) in enumerate(order.split()):
+        label, day = {"b": "before", "a": "after"}[side], f"2026-01-0{index + 2}"
+        store({"s": "safety", "q": "quality"}[suite], "10:00:00", label, str(index), day=day)
+
+    def left_out(before, after):
+        verdict = json.loads(fleet("gate", "--baseline", before, "--candidate", after, "--json").stdout)
+        comparison = json.loads(fleet("compare", before, after, "--json").stdout)
+        risks, warnings = (
+            [text for text in texts if "--suite" in text]
+            for texts in (verdict["remainingRisk"], comparison["warnings"])
+        )
+        assert risks == warnings
+        return [re.search("label '(.*)' .* leaves out (.*), which", text).groups() for text in risks]
+
+    assert left_out("before", "after") == left_out("before@a", "after~0@a")
+    assert left_out("before", "after") == [("before", "safety.json"), ("after", "safety.json")]
+    assert left_out("before:quality", "after:quality") == []
+    for label in ("before", "after"):
+        for suite in ("safety", "quality"):
+            store(suite, f"10:00:0{len(label)}", label, label, day="2026-02-01")
+    assert left_out("before", "after") == []

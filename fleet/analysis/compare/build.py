@@ -12,7 +12,7 @@ from fleet.analysis.compare.metrics import with_metrics
 from fleet.analysis.compare.standings import standing
 from fleet.analysis.evidence import altered_evidence
 from fleet.analysis.gate.pairing import REWARD, Pair, difference
-from fleet.analysis.opening import without_repeats
+from fleet.analysis.opening import left_out_warnings, without_repeats
 from fleet.analysis.ranking import rank
 from fleet.analysis.scores import Scores, asked_cases, score
 from fleet.analysis.statistics import ALPHA, Paired, holm, paired
@@ -24,10 +24,11 @@ _Pair = tuple[str, str]
 
 
 def compare_stored(runs: Sequence[Run], metrics: Sequence[Path] = ()) -> Comparison:
-    """What `fleet compare` gives: `compare`, the figures of `--metric` scripts, and warnings of altered evidence."""
+    """What `fleet compare` gives: `compare`, the figures of `--metric` scripts, and warnings about the stored runs."""
     runs = without_repeats(runs)
     comparison = with_metrics(compare(runs), runs, metrics)
-    return comparison.model_copy(update={"warnings": (*altered_evidence(runs), *comparison.warnings)})
+    warnings = (*altered_evidence(runs), *left_out_warnings(runs), *comparison.warnings)
+    return comparison.model_copy(update={"warnings": warnings})
 
 
 def compare(runs: Sequence[Run], disagreements: bool = True) -> Comparison:

@@ -8,7 +8,7 @@ from fleet.analysis.evidence import altered_evidence
 from fleet.analysis.gate.decision import ExternalChecks, GateInput
 from fleet.analysis.gate.qc import QC_TIMEOUT_S, run_qc
 from fleet.analysis.gate.verdict import Verdict
-from fleet.analysis.opening import is_foreign
+from fleet.analysis.opening import is_foreign, left_out_warnings
 from fleet.analysis.reviews import read_reviews
 from fleet.analysis.wording import counted, some
 from fleet.errors import InputError
@@ -47,6 +47,7 @@ def gate(
     # After the QC commands, since they are given the evidence and could change it.
     altered = altered_evidence([*before, *after, *(run for both in rechecks for run in both)])
     risks = list(dict.fromkeys(risk for run in (*before, *after) for risk in _risks(run)))
+    risks += left_out_warnings([*before, *after])
     return sides.decide(ExternalChecks(results, altered, risks, max_cost_per_pass), rechecks)
 
 
