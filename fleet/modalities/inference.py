@@ -166,6 +166,8 @@ class ChatModality(FileModality[CaseT, ChatOptions]):
 
     def metrics(self, rows: Iterable[Row]) -> Metrics:
         offered = {case.id for case in self.suite.cases if case.tools and case.expected_calls}
+        if not offered:  # Walking the rows reads them back from disk.
+            return {}
         finished = [row for row in rows if isinstance(row, InferenceRow) and row.id in offered and _could_call(row)]
         if not finished:
             return {}
