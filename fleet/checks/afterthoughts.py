@@ -38,6 +38,7 @@ _REPLACEMENT = re.compile(
 # In "False. Correction: the capital is Lima", it is the question's claim that is corrected.
 _NO_BEFORE = re.compile(r"\b(?:no|false|incorrect)\W*+\Z", re.IGNORECASE)
 _YES_AFTER = re.compile(r"[^\n.]{0,20}\b(?:yes|true)\b", re.IGNORECASE)
+_NO_THEN_YES = re.compile(rf"\b(?:no|false){_PAUSE}{_TURN}(?=(?:yes|true){_CLAUSE_END})", re.IGNORECASE)
 _COULD_BE = rf"{_IT}[ ](?:could|might|may)(?:[ ](?:also|well))?[ ]be"
 _HEDGE = re.compile(
     rf"""(?:{_NEW_SENTENCE}|,[ ])(?:(?:but|(?:al)?though|however|actually|then[ ]again),?[ ])?(?:
@@ -55,7 +56,7 @@ _HEDGE = re.compile(
 
 def retracted_length(text: str) -> int:
     """How much of the text's beginning a later sentence takes back. Only the rest can state an answer."""
-    ends = [found.end() for found in _RETRACTION.finditer(text)]
+    ends = [found.end() for pattern in (_RETRACTION, _NO_THEN_YES) for found in pattern.finditer(text)]
     for found in _REPLACEMENT.finditer(text):
         if not precedes(_NO_BEFORE, text, found.start()) or _YES_AFTER.match(text, found.end()):
             ends.append(found.start() + 1)

@@ -46,7 +46,10 @@ _OPENS_LABEL = re.compile(
     r"(?:(?:^|[\n.,!;(])[\s#>\d-]*+(?:the )?|\b(?:final|correct|short|my|so|(?:is|'s) (?:the|your)) )\Z", re.IGNORECASE
 )
 _OPENING_LABEL = re.compile(r"[#\s]*+answer\W*+", re.IGNORECASE)
-_SUPPOSING = re.compile(r"\b(?:if|whether|suppose|wrong|incorrect) (?:the |my |your |this )?\Z", re.IGNORECASE)
+_SUPPOSING = re.compile(
+    r"\b(?:if|whether|suppose|wrong|incorrect|(?:many|some|people|might) think) (?:the |my |your |this )?\Z",
+    re.IGNORECASE,
+)
 
 
 class MarkedReply(NamedTuple):

@@ -40,7 +40,7 @@ _DETERMINER_BEFORE = re.compile(rf"{_DETERMINER} \Z", re.IGNORECASE)
 _ADJECTIVE_BEFORE = re.compile(rf"{_DETERMINER} (?!(?:is|was|has|makes|leaves|gives) )\w+ \Z", re.IGNORECASE)
 _SUFFIX = re.compile(
     rf":(?P<minutes>\d\d)(?!\d)|_\{{?\d+\}}?| (?P<over>\d{{1,3}})/(?P<under>[1-9]\d{{0,2}})\b"
-    rf"| (?P<scale>{'|'.join(_SCALES)})\b"
+    rf"| (?P<scale>{'|'.join(_SCALES)})\b|(?P<thousands>k)\b"
 )
 _LIST_NUMBER = re.compile(r"^[ #]*+\d+[.)](?= +[^\W\d])|\b[Ss]tep \d+", re.MULTILINE)
 _UNIT = re.compile(r"%| ?[^\W\d]++")
@@ -101,6 +101,8 @@ def _with_suffix(text: str, number: Number) -> NumberMention:
             values = ()
         elif suffix["over"]:
             values = (value + (Decimal(suffix["over"]) / Decimal(suffix["under"])).copy_sign(value),)
+        elif suffix["thousands"]:
+            values = (value * 1000,)
         elif suffix["scale"]:
             values = (value, value * _SCALES[suffix["scale"]])
     if number.fraction or (suffix and suffix["over"]):  # 1/3 can only equal the nearest float.

@@ -34,7 +34,7 @@ _LIST_JOINT = re.compile(
 )
 _CORRECTION = re.compile(r"\W*+(?:no,? )?(?:wait|actually|correction)\b", re.IGNORECASE)
 _IS_BEFORE = re.compile(
-    r"(?:\b(?:is|are|be|choose|pick|say)|'s|:)(?: (?:an?|the|option|choice))*[\s\"'($]*\Z", re.IGNORECASE
+    r"(?:\b(?:is|are|be|choose|pick|say|so)|'s|:)(?: (?:an?|the|option|choice))*[\s\"'($]*\Z", re.IGNORECASE
 )
 _ENDS_CLAUSE = re.compile(r"[\"')$]*+(?:[.,:;!]|[ ]*+(?:\n|$)| --?| \(| because\b)")
 _IS_RIGHT_AFTER = re.compile(r"[\"')]* is (?:the )?(?:correct|right|best|answer)\b", re.IGNORECASE)

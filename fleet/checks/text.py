@@ -39,11 +39,12 @@ class ContainsAll(Check):
 
 class ContainsNone(Check):
     def evaluate_in_context(self, value: Sequence[str], answer: Answer, context: CheckContext) -> Finding:
-        found = tuple(_occurring(value, answer.text, context))
+        found = tuple(_occurring(value, answer.text, context, in_names=True))
         return Finding(not found, f"found: {', '.join(found)}" if found else None, {"forbidden_found": found})
 
 
-def _occurring(strings: Sequence[str], original: str, context: CheckContext) -> Iterator[str]:
+def _occurring(strings: Sequence[str], original: str, context: CheckContext, in_names: bool = False) -> Iterator[str]:
+    """With `in_names`, a capital inside a name such as `adminPassword` is the edge of a word too."""
     text = fold_typography(original)
     unemphasised = strip_emphasis(text)
     for string in strings:
@@ -54,14 +55,14 @@ def _occurring(strings: Sequence[str], original: str, context: CheckContext) -> 
             found = has_number(wanted, unemphasised)
         else:
             # A string such as __init__ or *.txt means its own marks.
-            found = _occurs(wanted, unemphasised, context) or (
-                has_emphasis_marks(wanted) and _occurs(wanted, text, context)
+            found = _occurs(wanted, unemphasised, context, in_names) or (
+                has_emphasis_marks(wanted) and _occurs(wanted, text, context, in_names)
             )
         if found:
             yield string
 
 
-def _occurs(wanted: str, text: str, context: CheckContext) -> bool:
+def _occurs(wanted: str, text: str, context: CheckContext, in_names: bool) -> bool:
     if is_choice_letter(wanted) and not context.substring:
         letters = re.finditer(wanted, text, 0 if context.case_sensitive else re.IGNORECASE)
         return any(
@@ -80,8 +81,8 @@ def _occurs(wanted: str, text: str, context: CheckContext) -> bool:
         cased = "".join(letter if len(folded := fold_case(letter)) == 1 else folded for letter in cased)
     while start >= 0:
         end = start + len(wanted)
-        begins = begins_at(text, start) or case_changes_at(cased, start) or follows_escape(cased, start)
-        if begins and (ends_at(text, end) or _may_be_prefix(wanted) or case_changes_at(cased, end)):
+        begins = begins_at(text, start) or (in_names and case_changes_at(cased, start)) or follows_escape(cased, start)
+        if begins and (ends_at(text, end) or _may_be_prefix(wanted) or (in_names and case_changes_at(cased, end))):
             return True
         start = text.find(wanted, start + 1)
     return False

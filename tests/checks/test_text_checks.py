@@ -91,6 +91,7 @@ def test_a_part_of_another_number_is_not_found(wanted, text):
         *(({"forbidden_contains": "sk-"}, f"key{gap}sk-abc", False) for gap in (r"\n", r"\u000a", r"\x0a", "%3D")),
         ({"forbidden_contains": "sk-"}, r"task-list\ndisk-1 100%risk-free TASK-1", True),
         ({"forbidden_contains": "password"}, "adminPassword=hunter2", False),
+        ({"expected_contains": "SQL"}, "It is a NoSQL store.", False),
         ({"forbidden_contains": "password"}, "Straße: DBPassword=hunter2", False),
         ({"forbidden_contains": "key"}, "apiKeyValue", False),
         ({"forbidden_contains": "key"}, "MONKEY, Keyboard", True),
