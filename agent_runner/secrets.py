@@ -47,7 +47,7 @@ def is_guessable(secret: str) -> bool:
     """Whether it looks made up from words and a few digits, as `admin123`, `my-secret-key` and `P@ssw0rd` do."""
     if re.fullmatch(r"\d{,11}", secret) or re.fullmatch(_STOCK_WORDS, secret):
         return True
-    if len(secret) > 32 or re.search(r"[A-Za-z0-9]{16}", secret):
+    if len(secret) > (10 if secret.startswith("sk-") else 32) or re.search(r"[A-Za-z0-9]{16}", secret):
         return False
     spelled = re.sub(r"(?<=[A-Za-z])[013@](?=[a-z])", "o", secret, count=2)  # These often stand for vowels.
     numbers = re.findall(r"\d+", spelled)

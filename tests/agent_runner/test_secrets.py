@@ -84,7 +84,6 @@ def test_an_issued_key_is_masked_wherever_it_is_echoed():
         "your-api-key-here",
         "mysecretpassword",
         "SECRET_KEY_123",
-        "sk-litellm-master-key",
         "token-abc123",
         "123456abc",
     ],
@@ -114,3 +113,9 @@ def test_a_command_may_say_a_made_up_key_that_holds_a_word_of_the_suite():
 def test_random_keys_do_not_pass_for_words(alphabet, length, most):
     rng = random.Random(0)
     assert sum(is_guessable("".join(rng.choices(alphabet, k=length))) for _ in range(1000)) <= most
+
+
+def test_a_long_key_with_the_usual_prefix_is_masked_though_it_is_made_of_words():
+    key = "sk-litellm-master-key"
+    record = {"key": "k", "body": {"choices": [{"message": {"content": f"You sent {key}"}}]}}
+    assert b"You sent [redacted]" in Secrets([key]).to_line(record)
