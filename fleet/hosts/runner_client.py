@@ -32,6 +32,7 @@ from fleet.wire.reply import Artifact, Reply
 log = logging.getLogger(__name__)
 
 _POLL_S = 1.5
+_PAGE_REPLIES = 500  # A parsed reply takes ten times the memory of its line.
 _RECONNECT_S = 30
 _UNKNOWN = "any that an earlier session left"
 _UPLOAD_BYTES = MAX_BYTES // 2
@@ -118,7 +119,7 @@ class RunnerClient:
         return chain.from_iterable(self.pages(batch, stop, artifacts))
 
     def pages(self, batch: Batch, stop: threading.Event | None, artifacts: Path | None) -> Iterator[list[Reply]]:
-        """As `run`, with the replies that came in one call together."""
+        """As `run`, with replies that came together in one list."""
         self._stop = stop or self._stop
         name = f"{time.time_ns():x}-{secrets.token_hex(2)}"
         hidden = [*batch.secrets, *(batch.endpoint.secrets if batch.endpoint else ())]
@@ -142,8 +143,8 @@ class RunnerClient:
                     return
                 self.uncollected.add(name)
                 poll = {"batch": name, "offset": 0, "wait": 0 if batch.shares_host else _POLL_S}
-                first_page = self._call({"start": settings, **poll})
-            yield from self.collect(name, stop, artifacts, first_page)
+                first_answer = self._call({"start": settings, **poll})
+            yield from self.collect(name, stop, artifacts, first_answer)
         except HostLost as error:
             raise type(error)(redact(str(error), hidden)) from None
 
@@ -152,28 +153,27 @@ class RunnerClient:
         batch: str,
         stop: threading.Event | None = None,
         artifacts: Path | None = None,
-        first_page: tuple[dict[str, Any], bytes] | None = None,
+        first_answer: tuple[dict[str, Any], bytes] | None = None,
     ) -> Iterator[list[Reply]]:
         """Follow a batch's journal from its beginning until the batch has ended. A torn last line is dropped."""
         self._stop = stop or self._stop
         self.uncollected.add(batch)
         offset, unfinished = 0, b""
         while True:
-            stopping = self._stop.is_set() and not first_page
-            answer, compressed = first_page or self._poll(batch, offset, stopping)
-            first_page = None
+            stopping = self._stop.is_set() and not first_answer
+            answer, compressed = first_answer or self._poll(batch, offset, stopping)
+            first_answer = None
             try:
                 data = zlib.decompressobj().decompress(compressed, MAX_BYTES)
-                offset += len(data)
-                *lines, unfinished = (unfinished + data).split(b"\n")
-                replies = [Reply.model_validate_json(line) for line in lines]
-            except (zlib.error, ValidationError):
+            except zlib.error:
                 raise HostLost(f"{self.name} sent a journal that cannot be read") from None
+            offset += len(data)
+            *lines, unfinished = (unfinished + data).split(b"\n")
+            del data
             if len(unfinished) > _MAX_LINE_BYTES:
                 raise HostLost(f"{self.name} sent a journal line of more than {_MAX_LINE_BYTES >> 20} MiB")
-            if artifacts:
-                self._download([reply.artifact for reply in replies if reply.artifact], artifacts)
-            yield replies
+            for start in range(0, len(lines), _PAGE_REPLIES):
+                yield self._parse(lines[start : start + _PAGE_REPLIES], artifacts)
             if not answer.get("more"):
                 self.uncollected.discard(batch)
                 if answer.get("why") and not stopping:
@@ -195,6 +195,16 @@ class RunnerClient:
         self._installed = self.used = False
         self._uploaded.clear()
         return report
+
+    def _parse(self, lines: Sequence[bytes], artifacts: Path | None) -> list[Reply]:
+        """The replies on these lines, once the files that they saved are in `artifacts`."""
+        try:
+            replies = [Reply.model_validate_json(line) for line in lines]
+        except ValidationError:
+            raise HostLost(f"{self.name} sent a journal that cannot be read") from None
+        if artifacts:
+            self._download([reply.artifact for reply in replies if reply.artifact], artifacts)
+        return replies
 
     @contextmanager
     def _ahead_of_polls(self, batch: str) -> Iterator[None]:
