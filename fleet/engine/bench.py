@@ -17,7 +17,9 @@ from fleet.engine.session import start_ansible
 from fleet.engine.store import RunStore, new_run_id, new_timestamp
 from fleet.errors import InputError
 from fleet.hosts.ansible import Ansible
+from fleet.hosts.archive import zipapp
 from fleet.modalities import load_suite
+from fleet.report.html import template
 from fleet.results.config import Overrides, RunConfig
 from fleet.results.stored import Run
 from fleet.sandbox.providers import providers_for
@@ -43,7 +45,6 @@ def bench(
             start_engine(ansible, plan.selection, plan.hosts, agents, options.settings, run_ids, listen)
         )
         engine.record_use(run_ids[0], None)
-        _load_report()
         checked = iter(engine.preflight.check(agents, run_ids[0]))
         stores: dict[RunStore, Sequence[AgentPlan]] = {}
         with ExitStack() as on_failure:
@@ -79,17 +80,16 @@ def _planned(
     with ExitStack() as stack:
         ansible = ansible or stack.enter_context(start_ansible(options.selection))
         suites = [load_suite(name) for name in options.suites]
-        # Ansible is still reading the inventory, so loading this now takes no time from the run.
-        if options.selection.vmids and is_configured():
-            importlib.import_module("fleet.cluster.api.client")
+        _load_ahead(options)
         yield ansible, plan_bench(options, suites, arms, ansible.inventory(), ansible.scratch)
 
 
-def _load_report() -> None:
-    """Ansible is starting its workers now, and the controller would only wait for them."""
-    from fleet.report.html import template
-
+def _load_ahead(options: BenchOptions) -> None:
+    """Ansible is still reading the inventory, so loading these now takes no time from the run."""
+    if options.selection.vmids and is_configured():
+        importlib.import_module("fleet.cluster.api.client")
     template()
+    zipapp()
 
 
 def _configure(plan: BenchPlan, run: RunPlan, options: BenchOptions, run_id: str, command_id: str) -> RunConfig:

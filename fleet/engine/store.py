@@ -19,6 +19,7 @@ from fleet.engine.summary import summarise, summarise_agents
 from fleet.errors import InputError
 from fleet.files import sync_to_disk, write_atomic
 from fleet.modalities import load_suite, modality_for
+from fleet.report.html import write_report
 from fleet.results.cleanup import Cleanup
 from fleet.results.config import RunConfig
 from fleet.results.journal import Journal, host_folder
@@ -131,8 +132,6 @@ class RunStore:
 
     def write_results(self) -> Run:
         """Give an error row to every attempt that still has none, and write the results and the report."""
-        from fleet.report.html import write_report  # Slow to load, and not needed to start a run.
-
         self._sharded_among = None
         self.share_out(())
         for agent in self.agents:

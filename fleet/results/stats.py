@@ -65,9 +65,9 @@ class AgentStats:
             self.truncated += kind == "truncated"
             self.misformatted += kind == "format"
         self._partly_priced |= lacks_price(row)
+        fields = vars(row)
         for name in _SUMMED:
-            value = getattr(row, name)
-            if value is not None:
+            if (value := fields[name]) is not None:
                 self._sums[name] += value
                 self._counts[name] += 1
         if row.wall_s is not None:
