@@ -128,8 +128,9 @@ class Secrets:
             line = _ENCODER.encode({**self.in_record(record), "key": record["key"]})
         return line.encode("utf-8", "replace") + b"\n"
 
-    def for_bytes(self) -> StreamMask:
-        return StreamMask(self._random)
+    def for_bytes(self, source: Literal["model", "command"]) -> StreamMask:
+        """For a file that a model sent or a command wrote."""
+        return StreamMask(self._masked_in_output if source == "command" else self._random)
 
     def _in_text(self, text: str, source: _Source) -> str:
         if source == "message":

@@ -141,7 +141,7 @@ class Client:
         import hashlib  # Few batches save anything, and this import slows a runner's start.
 
         draft = os.path.join(self._folder, f"draft-{os.getpid()}-{threading.get_ident()}")
-        digest, mask, beginning = hashlib.sha256(), self._mask.for_bytes(), b""
+        digest, mask, beginning = hashlib.sha256(), self._mask.for_bytes("model"), b""
         with open(draft, "wb") as file:
             for piece in _pieces(response, MAX_SAVED_BYTES):
                 beginning += piece[: _SHORT_BODY - len(beginning)]

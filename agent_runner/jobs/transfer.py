@@ -63,7 +63,7 @@ class ArtifactArchive:
     def add(self, name: str, content: bytes | None, mode: int = 0o644) -> None:
         entry = tarfile.TarInfo(f"{TOP}/{name}".rstrip("/"))
         entry.type, entry.mode = tarfile.DIRTYPE if content is None else tarfile.REGTYPE, mode
-        mask = self._secrets.for_bytes()
+        mask = self._secrets.for_bytes("command")
         content = mask.feed(content or b"") + mask.feed(b"")
         entry.size = len(content)
         self._tar.addfile(entry, io.BytesIO(content))

@@ -45,9 +45,17 @@ def test_a_senseless_event_is_refused(data):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_key_is_masked_wherever_the_pieces_are_cut(seed):
-    mask = Secrets(["sk-12345678"]).for_bytes()
+    mask = Secrets(["sk-12345678"]).for_bytes("model")
     pieces = cut(b"a sk-12345678 b sk-12345678", random.Random(seed))
     assert b"".join(map(mask.feed, [*pieces, b""])) == b"a *********** b ***********"
+
+
+@pytest.mark.parametrize(
+    ("source", "stored"), [("model", b"granted-4471 sunshine"), ("command", b"************ sunshine")]
+)
+def test_a_file_is_masked_as_other_text_from_its_source_is(source, stored):
+    mask = Secrets(["granted-4471", "sunshine"]).for_bytes(source)
+    assert mask.feed(b"granted-4471 sunshine") + mask.feed(b"") == stored
 
 
 def fold(*events):
