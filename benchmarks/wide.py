@@ -83,10 +83,13 @@ def text(folder):
         for out, runs in zip(outs, (100, 1000), strict=True):
             fleet_bench(quiz(folder, 10), url, "--local", 1, "--out", out, "--label", "oldest").seconds()
             (config,) = out.glob("*/*/*/config.json")
+            oldest = json.loads(config.read_bytes())
             for n in range(runs - 1):
-                later = out / f"2999-01-{n % 28 + 1:02}" / "other" / f"other-{n}"
+                day = f"2999-01-{n % 28 + 1:02}"
+                later = out / day / "other" / f"other-{n}"
                 later.mkdir(parents=True)
-                (later / config.name).write_text(config.read_text().replace("oldest", f"run-{n}"))
+                own = {"label": f"run-{n}", "command_id": f"{n}", "timestamp": f"{day}T12:{n // 28:02}:00Z"}
+                (later / config.name).write_text(json.dumps(oldest | own))
         show("`compare LABEL` among 100 runs; 1,000", *(fleet("compare", "oldest", "--out", out) for out in outs))
 
 
